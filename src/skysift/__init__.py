@@ -1,0 +1,1 @@
+"""Sift astronomical surveys with neural networks."""
