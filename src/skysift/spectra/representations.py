@@ -197,7 +197,7 @@ def _choose_regions(
         # lower the squared error by a twentieth.
         return -float(np.log(max(squared_error, 1e-12)) + 0.1 * chosen.mean())
 
-    chosen = select(fitness, n_regions, population=30, generations=25, seed=seed).mask
+    chosen = select(fitness, n_regions, population=30, generations=40, density=0.3, seed=seed).mask
     return np.concatenate([pixels for pixels, keep in zip(regions, chosen, strict=True) if keep])
 
 
