@@ -120,13 +120,13 @@ class Series:
         >>> len(series), series.notes
         (5, ('dropped 1 of 6 rows: no time, velocity or error',))
         """
-        days = _plain(time, "times", "d")
+        days = plain_numbers(time, "times", "d")
         if days.ndim != 1:
             raise InputError(f"times have shape {days.shape}; give one time for each velocity")
         if len(days) > MAX_POINTS:
             raise InputError(f"{len(days):,} points is over the limit of {MAX_POINTS:,}; bin them")
-        velocity = _one_per_time(_plain(rv, "velocities", "m/s"), "velocities", days)
-        error = _one_per_time(_plain(rv_err, "errors", "m/s"), "errors", days)
+        velocity = _one_per_time(plain_numbers(rv, "velocities", "m/s"), "velocities", days)
+        error = _one_per_time(plain_numbers(rv_err, "errors", "m/s"), "errors", days)
         label = _one_per_time(_labels(instrument), "instruments", days)
 
         rows, dropped = _usable_rows(days, velocity, error)
@@ -134,7 +134,9 @@ class Series:
         names, codes = np.unique(label[rows], return_inverse=True)
         instruments = tuple(str(name) for name in names)
         activity = {
-            name: _without_sentinels(name, _one_per_time(_plain(values, name), name, days)[rows])
+            name: _without_sentinels(
+                name, _one_per_time(plain_numbers(values, name), name, days)[rows]
+            )
             for name, values in sorted((indices or {}).items())
         }
         if time_offset is None and 2_400_000 < days[rows[0]] < 2_500_000:
@@ -158,7 +160,7 @@ class Series:
         return series
 
 
-def _plain(values: Any, what: str, unit: str | None = None) -> Floats:
+def plain_numbers(values: Any, what: str, unit: str | None = None) -> Floats:
     """Bare numbers in `unit`, NaN where masked. Duck typing spares importing Astropy."""
     try:
         if hasattr(values, "jd"):

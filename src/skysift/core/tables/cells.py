@@ -121,9 +121,9 @@ def _view(values: pa.Array, dtype: Any) -> NDArray[Any]:
 def _numeric(name: str, cells: pa.Array, probe: list[str], mark: str | None) -> pa.Array | None:
     whole = all(cell.lstrip("+-").isdigit() or is_missing(cell) for cell in probe)
     is_name = name.lower() in IDENTIFIERS
-    if not whole and not is_name and mark != ",":
-        if (values := _cast(cells, pa.float64())) is not None:
-            return values
+    plain = not whole and not is_name and mark != ","
+    if plain and (values := _cast(cells, pa.float64())) is not None:
+        return values
     cells = pc.utf8_trim_whitespace(cells)
     if whole and (values := _cast(cells, pa.int64())) is not None:
         return None if _any_match(cells, r"^0[0-9xX]") else values

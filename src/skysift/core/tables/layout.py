@@ -44,6 +44,7 @@ class Layout:
     start: int
     names: list[str] | None
     units: list[str] | None
+    commented: bool
     rows: list[list[str]]
     rank: tuple[bool, bool, bool, float]
 
@@ -90,7 +91,7 @@ def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) ->
         if sum(map(_is_value, cells)) > sum(not (_is_value(c) or is_missing(c)) for c in cells)
     ]
     start = _first_row(rows, numeric, width) if numeric else _first_text_row(rows, width)
-    names, units = _header(lines[:start], delimiter, width)
+    names, units, commented = _header(lines[:start], delimiter, width)
     if names is None and numeric and start in rows and _mixed_header(rows[start], numeric):
         names, start = rows[start], start + 1
 
@@ -107,7 +108,9 @@ def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) ->
         regular = width > 1 and (count >= 0.6 * len(lower) or ragged)
     body = [row for i, row in rows.items() if i >= start]
     rank = (regular, named and regular, not unsplit, 1.0 if regular else count / len(lower) - 1)
-    return Layout(delimiter, len(names) if names else width, start, names, units, body, rank)
+    return Layout(
+        delimiter, len(names) if names else width, start, names, units, commented, body, rank
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -152,8 +155,8 @@ def _has_usual_name(row: list[str]) -> bool:
 
 def _header(
     above: list[str], delimiter: str, width: int
-) -> tuple[list[str] | None, list[str] | None]:
-    """The names and units of the columns, from the lines above the first row."""
+) -> tuple[list[str] | None, list[str] | None, bool]:
+    """The names and units of the columns, and whether the names stand in a comment."""
     units, candidates = None, []
     for line in reversed(above):
         if BLANK.fullmatch(line) or RULE.fullmatch(line):
@@ -163,20 +166,20 @@ def _header(
         filled = [cell for cell in cells if cell]
         if not candidates and len(cells) == width and _are_units(filled) and len(above) > 1:
             units = cells
-            candidates.append((-1, cells))
+            candidates.append((-1, cells, commented))
         elif len(cells) >= width and 2 * len(filled) >= min(width, 4) and not _is_prose(filled):
             exact = len(cells) == width
             usual = _has_usual_name(filled)
             if exact or (usual and not commented):
-                candidates.append((2 * usual + 2 * (not commented) + exact, cells))
+                candidates.append((2 * usual + 2 * (not commented) + exact, cells, commented))
         elif (
             commented and delimiter != SPACES and len(cells) == width - 1 and line[1:2] == delimiter
         ):
-            candidates.append((0, ["#", *cells]))
+            candidates.append((0, ["#", *cells], False))
     if not candidates:
-        return None, None
-    names = max(candidates, key=lambda candidate: candidate[0])[1]
-    return names, None if units is names else units
+        return None, None, False
+    _, names, commented = max(candidates, key=lambda candidate: candidate[0])
+    return names, None if units is names else units, commented
 
 
 def _names(line: str, delimiter: str, width: int) -> list[str]:

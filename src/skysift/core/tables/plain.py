@@ -56,6 +56,7 @@ def read_plain(text: str) -> Table:
         table[name].description = descriptions[name]
     table.meta["comments"] = [line.lstrip("#% \t").rstrip() for line in above if line.strip()]
     table.meta["headerless"] = layout.names is None
+    table.meta["commented_header"] = layout.commented
     table.meta["skipped"] = skipped
     return table
 
@@ -138,7 +139,7 @@ def _mended_rows(body: str, layout: Layout) -> tuple[list[list[str]], int]:
             continue
         if "#" in line and '"' not in line:
             bare = re.sub(r"\s+#(\s.*|$)" if not spaced else r"\s+#(?!N/A).*", "", line)
-            line = bare if len(split(bare, layout.delimiter)) >= width else line  # noqa: PLW2901
+            line = bare if len(split(bare, layout.delimiter)) >= width else line
         cells = split(line, layout.delimiter)
         remark = has_numbers and len(cells) != width and not is_number(cells[0])
         if cells == layout.names or (remark and (len(cells) == 1 or _is_sentence(cells))):
