@@ -38,9 +38,10 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     Returns
     -------
     Table
-        Column names are in lower case, less any unit in brackets, which becomes the column's
-        unit. Missing cells are masked. A file with no header gets ``col1``, ``col2``, ... and
-        ``meta["headerless"]``. ``meta["written"]`` maps each name to the file's own spelling,
+        Column names are in lower case, with underscores for spaces, less any unit in brackets,
+        which becomes the column's unit. Missing cells are masked. A file with no header gets
+        ``col1``, ``col2``, ... and ``meta["headerless"]``.
+        ``meta["written"]`` maps each name to the file's own spelling,
         ``meta["comments"]`` holds the lines above the data, and ``meta["skipped"]`` counts the
         lines among the data that were no rows.
 
@@ -101,7 +102,8 @@ def _key(name: str) -> str:
 
 def _split_name(name: str) -> tuple[str, str]:
     match = _NAME_AND_UNIT.fullmatch(name.strip())
-    return (match[1].lower(), match[2]) if match else (name.strip().lower(), "")
+    bare, unit = match.groups() if match else (name, "")
+    return "_".join(bare.lower().split()), unit
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -140,6 +142,7 @@ def _parse(data: bytes) -> Table:
         return standard.read_votable(data)
     if opening.startswith("<") and _WEB_PAGE.search(opening):
         raise InputError("this is a web page, not a table; download the raw data file instead")
+    del data  # a large table is not held twice
     return (
         standard.read_described_text(text) if standard.describes_itself(text) else read_plain(text)
     )

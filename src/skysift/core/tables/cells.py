@@ -21,8 +21,8 @@ _MISSING = (
     r"|\\?nodata|\\ldots|\\n|#n/a|#(?:value|div/0|num|ref)!)$"
 )
 _PLAIN = r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eEdD][-+−]?\d+)?"
-_GROUPED_POINT = r"[-+−]?[1-9]\d{0,2}(?:[,'’\xa0\u202f]\d{3})+(?:\.\d*)?"
-_GROUPED_COMMA = r"[-+−]?[1-9]\d{0,2}(?:[.\xa0\u202f]\d{3})+(?:,\d*)?"
+_GROUPED_POINT = r"[-+−]?[1-9]\d{0,2}(?:[,'’]\d{3})+(?:\.\d*)?"
+_GROUPED_COMMA = r"[-+−]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"
 _NUMBER = re.compile(
     f"{_PLAIN}|{_GROUPED_POINT}|{_GROUPED_COMMA}|[-+]?(?i:inf(?:inity)?)", re.ASCII
 )
@@ -127,6 +127,8 @@ def _numeric(name: str, cells: pa.Array, probe: list[str], mark: str | None) -> 
     cells = pc.utf8_trim_whitespace(cells)
     if whole and (values := _cast(cells, pa.int64())) is not None:
         return None if _any_match(cells, r"^0[0-9xX]") else values
+    if is_name and not _any_match(cells, r"\.\d*[1-9]"):  # whole numbers that passed through floats
+        cells = pc.replace_substring_regex(cells, r"\.0+$", "")
     missing = pc.match_substring_regex(cells, _MISSING)
     cells = pc.if_else(missing, pa.nulls(len(cells), cells.type), cells)
     if not _any_match(cells, r"^.+[^0-9]|^[^-+0-9]"):
@@ -167,7 +169,7 @@ def _to_float(cell: str, mark: str) -> float:
     if "," in cell or cell.count(".") > 1 or mark == ",":
         own = decimal_mark([cell]) or mark
         cell = cell.replace("," if own == "." else ".", "").replace(",", ".")
-    return float(re.sub("['’\xa0\u202f]", "", cell).replace("−", "-").lower().replace("d", "e"))
+    return float(re.sub("['’]", "", cell).replace("−", "-").lower().replace("d", "e"))
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:

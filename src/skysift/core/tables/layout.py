@@ -24,6 +24,10 @@ _MAX_TITLE_ROWS = 4  # rows of a title that may look like data, such as "Exporte
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[T ][\d:.,]+Z?)?|\d\d?[-/.]\d\d?[-/.]\d{4}.{0,13}")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _NAME = re.compile(r"[^\s(\[]+(?:\s*(?:\([^()]*\)|\[[^\[\]]*\])\S*)*|\S+")
+_LONG_NAME = re.compile(
+    r"[^\s(\[]+(?: (?:err(?:or)?|unc\w*|date|index|velocity|span)\b\.?)*(?:\s*[(\[][^()\[\]]*[)\]])*",
+    re.IGNORECASE,
+)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[ck]?m ?/ ?s|[ck]?m[ .]?s\^?-1|d|days?|s|deg|mag|k|dex|nm|angstroms?|%|\d*[ns]",
     re.IGNORECASE,
@@ -62,6 +66,13 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def without_remark(line: str, delimiter: str) -> str:
+    """A line without the comment that may follow its cells."""
+    if "#" not in line or '"' in line:
+        return line
+    return re.sub(r"\s#(?!N/A).*" if delimiter == SPACES else r" #\s.*", "", line)
+
+
 def find_layout(lines: list[str]) -> Layout | None:
     """The arrangement that explains a table's opening lines best; None if they hold no table."""
     content = {
@@ -81,7 +92,7 @@ def find_layout(lines: list[str]) -> Layout | None:
 
 
 def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) -> Layout:
-    rows = {i: split(line, delimiter) for i, line in content.items()}
+    rows = {i: split(without_remark(line, delimiter), delimiter) for i, line in content.items()}
     lower = list(rows.values())[len(rows) // 2 :]  # clear of any title
     width, count = max(Counter(map(len, lower)).items(), key=lambda item: item[::-1])
     typical = [row for row in lower if len(row) == width][:6]
@@ -92,25 +103,47 @@ def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) ->
     ]
     start = _first_row(rows, numeric, width) if numeric else _first_text_row(rows, width)
     names, units, commented = _header(lines[:start], delimiter, width)
-    if names is None and numeric and start in rows and _mixed_header(rows[start], numeric):
-        names, start = rows[start], start + 1
+    body = [row for i, row in rows.items() if i >= start]
+    if names is None and body:
+        previous = [row for i, row in rows.items() if i < start]
+        if numeric and _mixed_header(body[0], numeric):
+            names, start = body.pop(0), min(i for i in rows if i >= start) + 1
+        elif previous:
+            names = _short_header(previous[-1], body, width)
+    elif names and delimiter == SPACES and len(names) > max(map(len, body), default=width):
+        names = units = None  # some names are of several words, and nothing shows which
 
-    # Cells such as "1.5 2.5" mean that the true delimiter is another.
-    unsplit = delimiter != SPACES and any(
-        len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 for cell in typical[0]
-    )
     named = names is not None
+    # Cells such as "1.5 2.5" mean that the true delimiter is another.
+    unsplit = (
+        delimiter != SPACES
+        and not (named and delimiter in ";,|")
+        and any(
+            len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 for cell in typical[0]
+        )
+    )
     if delimiter == ONE_COLUMN:
-        regular = not unsplit and (names is None or len(names[0].split()) == 1)
+        delimited = any(re.search("[,;|\t]", row[0]) for row in (typical[0], names or [""]))
+        regular = not (unsplit or delimited) and (names is None or len(names[0].split()) == 1)
         named = named and start <= 1 + min(rows)
     else:
         ragged = named and sum(len(row) > 1 for row in lower) > 0.9 * len(lower)
         regular = width > 1 and (count >= 0.6 * len(lower) or ragged)
-    body = [row for i, row in rows.items() if i >= start]
     rank = (regular, named and regular, not unsplit, 1.0 if regular else count / len(lower) - 1)
-    return Layout(
-        delimiter, len(names) if names else width, start, names, units, commented, body, rank
-    )
+    width = len(names) if names else width
+    return Layout(delimiter, width, start, names, units, commented, body, rank)
+
+
+def _short_header(names: list[str], body: list[list[str]], width: int) -> list[str] | None:
+    """A header that leaves the row numbers unnamed, as R does, or else the last columns."""
+    if len(names) >= width or len(names) < 2 or _is_prose(names):
+        return None
+    if len(names) == width - 1 and [row[0] for row in body[:3]] == ["1", "2", "3"] and body[0][-1]:
+        return ["", *names]
+    rest_is_empty = not any(cell for row in body for cell in row[len(names) :])
+    if rest_is_empty or (_has_usual_name(names[:1]) and _has_usual_name(names[1:])):
+        return names + [""] * (width - len(names))
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -146,7 +179,11 @@ def _mixed_header(row: list[str], numeric: list[int]) -> bool:
     """Whether a row is a header with numbers for names, such as ``id,0,1,2``."""
     words = [row[j] for j in numeric if j < len(row)]
     counted = row[1:4] == ["0", "1", "2"] and not row[0]
-    return counted or _has_usual_name(row) or not all(_is_value(w) or is_missing(w) for w in words)
+    return (
+        counted
+        or _has_usual_name(row)
+        or any(w.isidentifier() and not is_missing(w) for w in words)
+    )
 
 
 def _has_usual_name(row: list[str]) -> bool:
@@ -189,7 +226,7 @@ def _names(line: str, delimiter: str, width: int) -> list[str]:
         return own
     if delimiter in (SPACES, "\t"):
         options = [split(line, "\t"), split(line, ","), _NAME.findall(line), line.split()]
-        options.append(re.split(r"\s{2,}", line.strip()))
+        options += [re.split(r"\s{2,}", line.strip()), _LONG_NAME.findall(line)]
         return next((cells for cells in options if len(cells) == width), own)
     return own
 

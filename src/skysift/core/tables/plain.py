@@ -12,7 +12,16 @@ from pyarrow import csv
 
 from skysift.core.errors import InputError
 from skysift.core.tables.cells import decimal_mark, is_number, typed_column
-from skysift.core.tables.layout import BLANK, COMMENT, RULE, SPACES, Layout, find_layout, split
+from skysift.core.tables.layout import (
+    BLANK,
+    COMMENT,
+    RULE,
+    SPACES,
+    Layout,
+    find_layout,
+    split,
+    without_remark,
+)
 from skysift.core.tables.units import parse_unit
 
 MAX_COLUMNS = 100_000
@@ -22,12 +31,20 @@ _MAX_OPENING_LINES = 5000
 _DATA_LIKE = re.compile(r"(?:^|[,;|\t])\s*\"?[-+]?\.?\d")
 # A line that is a comment, a rule or only delimiters.
 _NO_ROW = re.compile(r'\n[ \t"]*(?:[#%]|//|[-=_]{3}|[,;|][,;| \t"]*(?=\n)|(?<=[ \t"])(?=\n))')
+_TOTAL = re.compile(r'\n"?(?:Total|TOTAL)"?[,;\t ][^a-zA-Z\n]*\s*\Z')
+_SPACED_DIGITS = re.compile(r"(?<![\d.])\d{1,3}(?:[\xa0\u202f]\d{3})+(?!\d)")
+_WIDE_DIGITS = {ord(plain) + 0xFEE0: plain for plain in "0123456789.-"}
+_BLOCK_BYTES = 1 << 24
 _VIZIER_COLUMN = re.compile(r"#Column\s+(\S+)\s+\(\S*\)\s+(.*)")
 
 
 def read_plain(text: str) -> Table:
     """Read a table whose layout is not declared. Lines end in a line feed."""
-    text = re.sub(r'\A"?sep=.*', "", text, count=1) if text[:5].find("sep=") >= 0 else text
+    if "sep=" in text[:5]:  # a hint for Excel
+        text = re.sub(".*", "", text, count=1)
+    if not text.isascii():
+        text = _SPACED_DIGITS.sub(lambda digits: "".join(digits[0].split()), text)
+        text = text.translate(_WIDE_DIGITS)
     lines = _opening(text)
     layout = find_layout(lines)
     if layout is None:
@@ -35,12 +52,13 @@ def read_plain(text: str) -> Table:
     if layout.width > MAX_COLUMNS:
         raise InputError(f"{layout.width:,} columns is over the limit of {MAX_COLUMNS:,}")
     above = lines[: layout.start]
-    body = text[sum(len(line) + 1 for line in above) :]
     names = _unique(layout.names or [""] * layout.width)
-    cells, skipped = _read_cells(body, layout)
+    cells, skipped = _read_cells(text, sum(len(line) + 1 for line in above), layout)
 
     sample = [cell for row in layout.rows[:8] for cell in row[:50]]
-    mark = decimal_mark(sample) or ("," if layout.delimiter == ";" and "," in body else None)
+    mark = decimal_mark(sample)
+    if not mark and layout.delimiter == ";" and any("," in c and is_number(c) for c in sample):
+        mark = ","
     table = Table(
         [
             typed_column(name, column.combine_chunks(), mark)
@@ -94,31 +112,46 @@ def _unique(names: list[str]) -> list[str]:
     return result
 
 
-def _read_cells(body: str, layout: Layout) -> tuple[pa.Table, int]:
-    """Every cell as text, and the number of lines that were no rows."""
-    spaced = layout.delimiter == SPACES
-    header = next((name for name in layout.names or () if name), None)
-    suspect = _NO_ROW.search(f"\n{body}\n") or (header and header in body)
-    if not suspect and not (spaced and '"' in body):
-        tabbed = "\n".join(["\t".join(line.split()) for line in body.split("\n")]) if spaced else ""
+def _read_cells(text: str, start: int, layout: Layout) -> tuple[pa.Table, int]:
+    """Every cell from character `start` on as text, and the number of lines that were no rows."""
+    if _is_regular(text, start, layout):
         try:
-            return _arrow(tabbed or body, "\t" if spaced else layout.delimiter, layout.width), 0
+            if layout.delimiter != SPACES:
+                data = memoryview(text.encode())[len(text[:start].encode()) :]
+                return _arrow(data, layout.delimiter, layout.width), 0
+            lines = ["\t".join(line.split()) for line in text[start:].split("\n")]
+            return _arrow("\n".join(lines).encode(), "\t", layout.width), 0
         except pa.ArrowInvalid:
-            pass
-    rows, skipped = _mended_rows(body, layout)
-    quoted = (
-        "\t".join('"' + cell.replace('"', '""') + '"' if cell else "" for cell in row)
-        for row in rows
-    )
-    return _arrow("\n".join(quoted), "\t", layout.width), skipped
+            pass  # rows of unequal length
+    rows, skipped = _mended_rows(text[start:], layout)
+    lines = ["\t".join(map(_quoted, row)) + "\n" for row in rows]
+    return _arrow("".join(lines).encode() or b"\n", "\t", layout.width), skipped
 
 
-def _arrow(text: str, delimiter: str, width: int) -> pa.Table:
+def _is_regular(text: str, start: int, layout: Layout) -> bool:
+    """Whether every line from `start` on is a row, quoted as the CSV standard asks."""
+    if _NO_ROW.search(text, max(start - 1, 0)) or _TOTAL.search(text[-2000:]):
+        return False
+    spaced = layout.delimiter == SPACES
+    if text.find("#", start) >= 0:
+        return False
+    if layout.names:
+        header = layout.names[0] + " " if spaced else layout.delimiter.join(layout.names[:2])
+        if text.find(f"\n{header}", start) >= 0:
+            return False
+    quotes = text.count('"', start)
+    return not quotes or not (spaced or quotes % 2 or f'{layout.delimiter} "' in text)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if '"' in cell or not cell.isprintable() else cell
+
+
+def _arrow(data: bytes | memoryview, delimiter: str, width: int) -> pa.Table:
     names = [str(position) for position in range(width)]
-    data = text.encode() + b"\n"
     return csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
         csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
@@ -130,36 +163,51 @@ def _arrow(text: str, delimiter: str, width: int) -> pa.Table:
 
 
 def _mended_rows(body: str, layout: Layout) -> tuple[list[list[str]], int]:
-    """Rows of equal length, without comments, blank rows, repeated headers and footers."""
+    """Rows of equal length, and the number of lines that were no rows."""
     spaced, width = layout.delimiter == SPACES, layout.width
-    lines, skipped = {}, 0
-    has_numbers = any(is_number(cell) for row in layout.rows[:3] for cell in row)
-    for number, line in enumerate(_records(body, spaced), start=layout.start + 1):
-        if COMMENT.match(line) or BLANK.fullmatch(line) or RULE.fullmatch(line):
-            continue
-        if "#" in line and '"' not in line:
-            bare = re.sub(r"\s+#(\s.*|$)" if not spaced else r"\s+#(?!N/A).*", "", line)
-            line = bare if len(split(bare, layout.delimiter)) >= width else line
-        cells = split(line, layout.delimiter)
-        remark = has_numbers and len(cells) != width and not is_number(cells[0])
-        if cells == layout.names or (remark and (len(cells) == 1 or _is_sentence(cells))):
-            skipped += 1
-        else:
-            lines[number] = line, cells
-
+    lines, skipped = _lines_with_rows(body, layout)
+    if len(lines) * width > 10 * len(body) + MAX_COLUMNS:
+        raise InputError(f"its rows are far shorter than its header of {width} names; mend it")
     spans = _spans([line for line, _ in lines.values()], width) if spaced else None
+    lengths = Counter(len(cells) for _, cells in lines.values())
     rows = []
     for number, (line, cells) in lines.items():
+        if len(line) > _BLOCK_BYTES // 8:
+            raise InputError(f"line {number} is too long for a row of a table; mend it")
         if spans and len(cells) != width:
             rows.append([line[span].strip() for span in spans])
-        elif any(cells[width:]) and not (spaced and not any(map(is_number, cells[width:]))):
+        elif any(cells[width:]) and (not spaced or any(map(is_number, cells[width:]))):
             raise InputError(
                 f"line {number} has {len(cells)} cells where the others have {width}; "
                 "mend it, or quote any cell that holds the delimiter"
             )
+        elif spaced and len(cells) < width and lengths[len(cells)] < 0.2 * len(lines):
+            # Nothing shows which cell is absent, so the later ones cannot be placed.
+            rows.append(cells[:1] + [""] * (width - 1))
         else:
             rows.append(cells[:width] + [""] * (width - len(cells)))
     return rows, skipped
+
+
+def _lines_with_rows(body: str, layout: Layout) -> tuple[dict[int, tuple[str, list[str]]], int]:
+    """Each row's line and cells by line number, less comments, repeated headers and footers."""
+    spaced, width = layout.delimiter == SPACES, layout.width
+    has_numbers = any(is_number(cell) for row in layout.rows[:3] for cell in row)
+    body, skipped = _TOTAL.subn("", body)
+    lines = {}
+    for number, whole in enumerate(_records(body, spaced), start=layout.start + 1):
+        if BLANK.fullmatch(whole) or RULE.fullmatch(whole):
+            continue
+        line = without_remark(whole, layout.delimiter)
+        cells = split(line, layout.delimiter)
+        if len(cells) < width and line is not whole:
+            line, cells = whole, split(whole, layout.delimiter)
+        footer = has_numbers and len(cells) != width and _is_sentence(cells)
+        if COMMENT.match(line) or cells == layout.names or footer:
+            skipped += 1
+        else:
+            lines[number] = line, cells
+    return lines, skipped
 
 
 def _records(body: str, spaced: bool) -> list[str]:
@@ -169,9 +217,9 @@ def _records(body: str, spaced: bool) -> list[str]:
 
 
 def _is_sentence(cells: list[str]) -> bool:
-    return 3 * sum(map(is_number, cells)) <= len(cells) and not any(
-        is_number(cell) and "." in cell for cell in cells
-    )
+    figures = [cell for cell in cells if is_number(cell)]
+    measured = is_number(cells[0]) or any("." in figure for figure in figures)
+    return not measured and 2 * len(figures) <= len(cells)
 
 
 def _spans(lines: list[str], width: int) -> list[slice] | None:

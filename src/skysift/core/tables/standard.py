@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from astropy.table import Table
 
@@ -62,13 +63,19 @@ def read_fits(data: bytes) -> Table:
             if isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
                 if not 0 < hdu.header["TFIELDS"] < 1000 or hdu.header["NAXIS2"] > len(data):
                     raise InputError("the FITS table's header is damaged; fetch it again")
-                table = Table.read(hdu, unit_parse_strict="silent")
-                table.convert_bytestring_to_unicode()
+                table = Table.read(
+                    hdu, unit_parse_strict="silent", astropy_native=_has_julian_times(hdu)
+                )
                 for key in ("OBJECT", "INSTRUME", "TELESCOP"):
                     if key in file[0].header:
                         table.meta.setdefault(key, file[0].header[key])
                 return table
     raise InputError("the FITS file holds no table; give a file with a table extension")
+
+
+def _has_julian_times(hdu: Any) -> bool:
+    """Whether Astropy wrote a `Time` here, as pairs of numbers that only it can put together."""
+    return hdu.header.get("JDREF") == 0 and any(column.format == "2D" for column in hdu.columns)
 
 
 def read_parquet(data: bytes) -> Table:

@@ -189,10 +189,11 @@ def _by_position(table: Table, asked: Roles) -> Columns:
     if time not in columns:
         return Columns(asked)
     before, after = columns[: columns.index(time)], columns[columns.index(time) + 1 :]
-    roles = dict(zip(_REQUIRED, [time, *after], strict=False))
+    measured = [column for column in after if column in timelike][:2]
+    roles = dict(zip(_REQUIRED, [time, *measured], strict=False))
     if stars := [c for c in before if _repeats(table, c)]:
         roles["star"] = stars[0]
-    extra = after[2:]
+    extra = after[after.index(measured[-1]) + 1 :] if measured else []
     spectrograph = None
     if _is_hires_catalogue(table, extra):
         roles |= {"s_index": extra[0], "halpha": extra[1]}

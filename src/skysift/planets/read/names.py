@@ -142,7 +142,7 @@ def is_velocity_error(name: Name) -> bool:
 
 def is_bare_error(name: Name) -> bool:
     """Whether this names an error without saying of what."""
-    return name.matches(rf"(?:1|internal|formal)?(?:{_ERROR_WORDS})|d(?:rv|vrad|vel|v|y)|noise")
+    return name.matches(rf"(?:1|internal|formal)?(?:{_ERROR_WORDS})\d?|d(?:rv|vrad|vel|v|y)|noise")
 
 
 def is_error_of(name: Name, velocity: Name) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -76,17 +77,23 @@ def read_velocities(
 
 def _as_table(source: Any) -> Table:
     try:
-        if hasattr(source, "iloc"):
+        if hasattr(source, "reset_index"):
             named_index = any(name is not None for name in source.index.names)
             frame = source.reset_index() if named_index else source
-            return tidy(Table({str(name): frame[name].to_numpy() for name in frame.columns}))
-        table = Table(source, copy=False)
+            return tidy(Table({str(name): _frame_column(frame[name]) for name in frame.columns}))
+        table = Table(source)
     except (TypeError, ValueError) as error:
         raise InputError(f"not a table of velocities ({error}); give a path or a table") from error
     table.meta = dict(table.meta)
     if isinstance(source, np.ndarray) and source.dtype.names is None:
         table.meta["headerless"] = True
     return tidy(table)
+
+
+def _frame_column(column: Any) -> NDArray[Any]:
+    if column.dtype.kind == "M":  # times with a zone come out in UTC
+        return np.asarray(column.to_numpy(dtype="datetime64[ns]"))
+    return np.asarray(column)
 
 
 def _read_stars(table: Table, path: str, options: ReadOptions, partial: bool) -> Velocities:
@@ -190,7 +197,7 @@ def _with_setups(
     for setup in setups:
         own = setup[rows]
         pairs = sorted(set(zip(labels.tolist(), own.tolist(), strict=True)))
-        shared = [a[0] for a, b in zip(pairs, pairs[1:], strict=False) if a[0] == b[0]]
+        shared = [a[0] for a, b in pairwise(pairs) if a[0] == b[0]]
         longer = np.char.strip(np.char.add(np.char.add(labels, " "), own))
         labels = np.where(np.isin(labels, shared), longer, labels) if shared else labels
     return labels

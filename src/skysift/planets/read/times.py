@@ -118,8 +118,10 @@ def _origin(days: Floats, label: str, comments: list[str]) -> tuple[float | None
             return offset, reason
 
     first, last = np.nanmin(days), np.nanmax(days)
-    if 40_000 < typical < 70_000:
-        doubt = "" if re.search("jd|julian", label) else "; for MJD give --time-offset 2400000.5"
+    julian = re.search("jd|julian", label)
+    # A spreadsheet's serial dates stay below 47,500 until 2030.
+    if 40_000 < typical < 70_000 and (julian or last > 47_500):
+        doubt = "" if julian else "; for MJD give --time-offset 2400000.5"
         return 2_400_000.0, f"reduced Julian dates, by their values{doubt}"
     # Below 5,000, the origins of Kepler and TESS fit as well.
     if 5_000 < first < 10_000 and last < 12_000:
