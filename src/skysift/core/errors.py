@@ -1,5 +1,8 @@
 """The errors that skysift raises on purpose. Each carries one line for the user to read."""
 
+import warnings
+from dataclasses import dataclass
+
 
 class SkysiftError(Exception):
     """Work that cannot be done, for a reason that the message gives in one line."""
@@ -7,3 +10,49 @@ class SkysiftError(Exception):
 
 class InputError(SkysiftError):
     """An input or a setting that cannot be used. The message gives the cause and the remedy."""
+
+
+class SkysiftWarning(UserWarning):
+    """Something that the user should hear about, though the work goes on."""
+
+
+def note(message: str) -> None:
+    """Tell the user of something assumed, dropped or doubted, from any process of a run."""
+    warnings.warn(message, SkysiftWarning, stacklevel=2)
+
+
+def describe(error: BaseException) -> str:
+    """Put any error into one line."""
+    if isinstance(error, SkysiftError):
+        text = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, MemoryError):
+        text = "out of memory"
+    else:
+        text = f"unexpected {type(error).__name__}: {error}"
+    return " ".join(text.splitlines())
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An input that gave no result: its name, its file (empty if it had none), and why."""
+
+    id: str
+    path: str
+    cause: str
+
+    def __str__(self) -> str:
+        if not self.path:
+            return f"{self.id}: {self.cause}"
+        if self.id in self.path or self.id in self.cause:
+            return f"{self.path}: {self.cause}"
+        return f"{self.path} ({self.id}): {self.cause}"
+
+
+class FailureWarning(SkysiftWarning):
+    """An input that failed while others went on. A command that meets one exits with status 1."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure

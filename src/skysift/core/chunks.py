@@ -1,0 +1,192 @@
+"""Grouping sources into chunks, and working through one chunk with each failure kept apart."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from skysift.core.errors import Failure, SkysiftWarning, describe
+from skysift.core.inputs import Source
+from skysift.core.pools import WorkerDiedError
+from skysift.core.rows import as_table, encode_table
+from skysift.core.workers import Workers
+
+
+@dataclass
+class Chunk:
+    """The sources of one task. Their grouping never depends on the number of workers.
+
+    `stamps` tell whether they have changed since an earlier run. `share` counts the whole sources
+    that end here. `failures` and `notes` arose while splitting.
+    """
+
+    index: int
+    sources: list[Source] = field(default_factory=list)
+    stamps: list[object] = field(default_factory=list)
+    share: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    folder: Path = field(default_factory=Path.cwd)
+
+
+@dataclass
+class ChunkResult:
+    """What came of a chunk: results as objects, as encoded tables, or both."""
+
+    succeeded: int = 0
+    results: list[Any] = field(default_factory=list)
+    tables: list[bytes] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def make_chunks(
+    sources: Sequence[Source], split: Callable[[Source], Iterable[Source]] | None, size: int
+) -> Iterator[Chunk]:
+    """Yield chunks whose sources' sizes add up to `size` or just over."""
+    chunk, filled = Chunk(0), 0
+    for source in sources:
+        stamp = source.stamp()
+        pieces = _pieces(source, split) if split else [source]
+        for position, piece in enumerate(pieces):
+            if isinstance(piece, Failure):
+                chunk.failures.append(piece)
+            elif isinstance(piece, str):
+                chunk.notes.append(piece)
+            else:
+                if filled >= size:
+                    yield chunk
+                    chunk, filled = Chunk(chunk.index + 1), 0
+                chunk.sources.append(piece)
+                chunk.stamps.append((piece.id, position, piece.size, stamp))
+                filled += piece.size
+        chunk.share += 1
+    yield chunk
+
+
+def process(
+    read: Callable[[Source], Any] | None,
+    compute: Callable[[list[Any]], Any],
+    chunk: Chunk,
+    *,
+    keep: bool,
+    encode: bool,
+) -> ChunkResult:
+    """Read a chunk's sources and compute on those that could be read."""
+    done = ChunkResult()
+
+    def attempt(loaded: list[tuple[Source, Any]]) -> None:
+        try:
+            with _noting(done.notes):
+                result = compute([item for _, item in loaded])
+        except Exception as error:
+            if len(loaded) == 1:
+                done.failures.append(_failure(loaded[0][0], error))
+            else:
+                attempt(loaded[: len(loaded) // 2])
+                attempt(loaded[len(loaded) // 2 :])
+            return
+        done.succeeded += len(loaded)
+        if keep:
+            done.results.append(result)
+        if encode:
+            done.tables.append(encode_table(as_table(result)))
+
+    loaded = []
+    elsewhere = chunk.folder != Path.cwd()  # as a cluster's workers usually are
+    with _noting(done.notes):
+        for given in chunk.sources:
+            source = given
+            if elsewhere and given.path:
+                source = replace(given, path=chunk.folder / given.path)
+            try:
+                loaded.append((given, read(source) if read else source.data))
+            except Exception as error:
+                done.failures.append(_failure(given, error))
+    if loaded:
+        attempt(loaded)
+    return done
+
+
+def process_all(
+    workers: Workers, function: Callable[[Chunk], ChunkResult], chunks: Iterable[Chunk]
+) -> Iterator[tuple[Chunk, ChunkResult]]:
+    """Yield each chunk with its result as it finishes. Those that kill workers come last."""
+    fatal = []
+    for _, chunk, done in workers.as_finished(function, chunks):
+        if isinstance(done, WorkerDiedError):
+            fatal.append(chunk)
+        else:
+            yield chunk, done
+    for chunk in fatal:
+        yield chunk, _salvage(workers, function, chunk.sources)
+
+
+def _salvage(
+    workers: Workers, function: Callable[[Chunk], ChunkResult], sources: list[Source]
+) -> ChunkResult:
+    """Redo sources that killed their workers, in halves, until only the fatal ones are lost."""
+    if len(sources) < 2:
+        return ChunkResult(failures=[_failure(source, WorkerDiedError()) for source in sources])
+    middle = len(sources) // 2
+    halves = [Chunk(0, sources[:middle]), Chunk(1, sources[middle:])]
+    whole = ChunkResult()
+    for _, done in sorted(process_all(workers, function, halves), key=lambda pair: pair[0].index):
+        whole.succeeded += done.succeeded
+        whole.results += done.results
+        whole.tables += done.tables
+        whole.failures += done.failures
+        whole.notes += done.notes
+    return whole
+
+
+def _pieces(
+    source: Source, split: Callable[[Source], Iterable[Source]]
+) -> Iterator[Source | Failure | str]:
+    """Yield a source's pieces, the notes made while cutting it, and a failure if that broke off."""
+    pieces: Iterator[Source] | None = None
+    while True:
+        notes: list[str] = []
+        try:
+            with _noting(notes):
+                pieces = pieces or iter(split(source))
+                piece = next(pieces, None)
+        except Exception as error:
+            yield _failure(source, error)
+            return
+        yield from notes
+        if piece is None:
+            return
+        yield piece
+
+
+def _failure(source: Source, error: Exception) -> Failure:
+    if os.environ.get("SKYSIFT_DEBUG") and describe(error).startswith("unexpected"):
+        raise error
+    cause = describe(error)
+    if source.path:
+        for name in (source.path.absolute(), source.path, source.path.name):
+            cause = cause.removeprefix(f"{name}: ")
+    return Failure(source.id, str(source.path or ""), cause.removeprefix(f"{source.id}: "))
+
+
+@contextmanager
+def _noting(notes: list[str]) -> Iterator[None]:
+    """Gather the notes made inside the block, unless it fails, to pass them to the parent."""
+    made: list[str] = []
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def gather(message: Warning | str, category: type[Warning], *place: Any) -> None:
+            if issubclass(category, SkysiftWarning):
+                made.append(str(message))
+            else:
+                show(message, category, *place)
+
+        warnings.simplefilter("always", SkysiftWarning)
+        warnings.showwarning = gather  # type: ignore[assignment]
+        yield
+    notes += made

@@ -1,0 +1,210 @@
+"""Turning what the user named (files, folders, @lists, objects in memory) into sources."""
+
+import gzip
+import io
+import os
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+from skysift.core import limits
+from skysift.core.errors import InputError, note
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_PAPERWORK = frozenset(
+    {"readme", "license", "licence", "copying", "changelog", "md5sum", "md5sums", "_md5sum"}
+)
+FAILURES_SUFFIX = ".failures.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One unit of work: a file, a piece of a file, or an object in memory.
+
+    Attributes
+    ----------
+    id
+        The file's path below the folder given, or its name if it was given directly.
+    path
+        The file, if there is one.
+    data
+        The object in memory, or whatever tells a piece from its file (a slice, a star's rows).
+    size
+        How much this counts towards `Batch.chunk_size`.
+    """
+
+    id: str
+    path: Path | None = None
+    data: Any = None
+    size: int = 1
+
+    def piece(self, data: Any, *, name: str | None = None, size: int = 1) -> "Source":
+        """Return a part of this source, under another id if `name` is given."""
+        return Source(self.id if name is None else name, self.path, data, size)
+
+    def stamp(self) -> object:
+        """Return a value that changes whenever the content does, without reading the file."""
+        if self.path is None:
+            return self.data
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        times = (status.st_mtime_ns, status.st_ctime_ns)
+        return os.path.abspath(self.path), status.st_size, times, self.data
+
+
+def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> list[Source]:
+    """List the sources in a path, a folder, an `@list.txt`, an object, or a list of these.
+
+    Files come first, each once and sorted, so that the order of the arguments changes nothing.
+    Anything that is not a path becomes a source's `data`; a tuple of arrays is one such object.
+
+    Parameters
+    ----------
+    suffixes
+        The lower-case endings, such as `.fits`, of the files to take from folders, gzipped or not.
+        Hidden files and READMEs are always left out; a file given by name is always taken.
+    """
+    files: dict[str, Source] = {}
+    objects: list[Source] = []
+    for given in _each(inputs):
+        if isinstance(given, Source):
+            objects.append(given)
+        elif isinstance(given, str | os.PathLike):
+            for source in _expand(os.fspath(given), suffixes):
+                key = os.path.abspath(str(source.path))
+                if key not in files or source.id > files[key].id:
+                    files[key] = source
+        else:
+            objects.append(Source(str(len(objects)), data=given))
+    if not files and not objects:
+        raise InputError("there are no inputs; give a file, a folder or @list.txt")
+    return sorted(_with_distinct_ids(files), key=lambda source: source.id) + objects
+
+
+def open_binary(path: Path) -> IO[bytes]:
+    """Open a file for streaming, decompressing it if it is gzipped."""
+    with path.open("rb") as file:
+        compressed = file.read(2) == _GZIP_MAGIC
+    return cast("IO[bytes]", gzip.open(path)) if compressed else path.open("rb")
+
+
+def read_bytes(path: Path, limit: limits.Limit = limits.FILE_BYTES) -> bytes:
+    """Return a whole file, decompressed if it is gzipped, refusing one past the limit."""
+    with path.open("rb") as file:
+        limit.check(os.fstat(file.fileno()).st_size)
+        content = file.read()
+    if not content.startswith(_GZIP_MAGIC):
+        return content
+    try:
+        # Deflate expands at most 1,032 times. Where that could pass the limit, count first.
+        if len(content) * 1032 > limit.maximum:
+            with gzip.open(io.BytesIO(content)) as stream:
+                while stream.read(2**20):
+                    limit.check(stream.tell())
+        return gzip.decompress(content)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError("the gzip data is damaged or cut short; fetch the file again") from error
+
+
+def suffix_of(path: Path | str) -> str:
+    """Return a file's extension in lower case, looking past `.gz`."""
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+
+
+def _each(inputs: object) -> list[object]:
+    if isinstance(inputs, list | set | Iterator):
+        return list(inputs)
+    if isinstance(inputs, tuple) and all(isinstance(one, str | os.PathLike) for one in inputs):
+        return list(inputs)
+    return [inputs]
+
+
+def _expand(name: str, suffixes: Collection[str] | None) -> Iterator[Source]:
+    if name.startswith("@") and not os.path.exists(name):
+        for path in _read_list(Path(name[1:]).expanduser()):
+            yield from _file_or_folder(path, suffixes)
+    else:
+        yield from _file_or_folder(Path(name).expanduser(), suffixes)
+
+
+def _file_or_folder(path: Path, suffixes: Collection[str] | None) -> Iterator[Source]:
+    # A missing file stays on the list, to fail with its cause while the others are done.
+    if os.path.isdir(path):
+        yield from _walk(path, suffixes)
+    else:
+        yield Source(path.name, path)
+
+
+def _read_list(listing: Path) -> Iterator[Path]:
+    """Yield the paths in a list, taken from the working folder or else from the list's own."""
+    try:
+        lines = listing.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{listing}: not UTF-8 text; save it so, one path a line") from error
+    except OSError as error:
+        raise InputError(f"{listing}: {error.strerror}; check the name after @") from error
+    for line in lines:
+        name = line.strip().strip('"')
+        if name and not name.startswith("#"):
+            path = Path(os.path.expanduser(name))
+            beside = listing.parent / path
+            yield beside if not os.path.exists(path) and os.path.exists(beside) else path
+
+
+def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[Source]:
+    endings = tuple(suffixes) if suffixes is not None else ("",)
+    found = 0
+    passed_over: Counter[str] = Counter()
+    visited: set[str] = set()
+    unreadable: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        below = Path(parent).relative_to(folder)
+        prefix = f"{below.as_posix()}/" if below.parts else ""
+        for name in names:
+            plain = name.lower().removesuffix(".gz")
+            if _is_stray(plain):
+                continue
+            if plain.endswith(endings):
+                found += 1
+                yield Source(prefix + name, Path(parent, name))
+            else:
+                passed_over[suffix_of(name) or "no extension"] += 1
+    for error in unreadable:
+        found += 1
+        yield Source(os.path.relpath(error.filename, folder), Path(error.filename))
+    if not found:
+        kinds = f" ({', '.join(sorted(endings))})" if suffixes else ""
+        raise InputError(f"{folder}: no files to read{kinds}; name files of other kinds directly")
+    if passed_over:
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in passed_over.most_common(5))
+        note(f"{folder}: passed over files of other kinds: {kinds}")
+
+
+def _is_stray(name: str) -> bool:
+    return (
+        name.startswith((".", "~$"))
+        or name.partition(".")[0] in _PAPERWORK
+        or name.endswith(FAILURES_SUFFIX)
+    )
+
+
+def _with_distinct_ids(files: dict[str, Source]) -> Iterator[Source]:
+    """Rename files that share an id by their paths below the folder that holds them all."""
+    counts = Counter(source.id for source in files.values())
+    clashing = [path for path, source in files.items() if counts[source.id] > 1]
+    root = os.path.commonpath(clashing) if clashing else ""
+    for path, source in files.items():
+        if counts[source.id] > 1:
+            yield replace(source, id=Path(path).relative_to(root).as_posix())
+        else:
+            yield source

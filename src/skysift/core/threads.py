@@ -1,0 +1,45 @@
+"""Holding BLAS, OpenMP, Numba and JAX to a number of threads."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "PJRT_NPROC",  # the size of JAX's thread pool
+)
+
+
+def thread_environment(count: int) -> dict[str, str]:
+    """Return the environment under which numerical libraries load with `count` threads."""
+    return dict.fromkeys(_VARIABLES, str(count))
+
+
+@contextmanager
+def limit_threads(count: int, *, loaded_later: bool = False) -> Iterator[None]:
+    """Hold the numerical libraries that are loaded now to `count` threads inside the block.
+
+    With `loaded_later`, libraries first loaded inside the block keep to that count too, but for
+    good: that suits a command, and not a call in someone else's program.
+    """
+    with ExitStack() as stack:
+        if loaded_later:
+            for name, value in thread_environment(count).items():
+                stack.callback(_set_variable, name, os.environ.get(name))
+                _set_variable(name, value)
+        if "numpy" in sys.modules:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(count))
+        yield
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        del os.environ[name]
+    else:
+        os.environ[name] = value

@@ -1,0 +1,1 @@
+"""Networks, the training loop, genetic selection, calibration, metrics and model files."""
