@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from skysift.core import tables
 from skysift.core.errors import InputError
+from skysift.core.limits import Limit
 from skysift.core.tables import find_column, numbers, read_table, strings, tidy
 
 CLEAN = "name,teff,feh\n007,5778.5,-0.25\n012,4400.25,0.5\n345,6100.75,1.125\n"
@@ -162,6 +163,7 @@ def test_parquet_of_other_tools(read, tmp_path):
         (["5853498713190525697.0", "2.0"], [5853498713190525697, 2]),
         (["1234.10", "1234.01"], ["1234.10", "1234.01"]),
         (["1"] * 40 + ["007"], ["1"] * 40 + ["007"]),
+        (["'=A1", "'-x", "'b'"], ["=A1", "-x", "'b'"]),
         (["0x1F", "2"], ["0x1F", "2"]),
         (["2E5", "1e3"], ["2E5", "1e3"]),
         (["HD 1", "NA", "None"], ["HD 1", "NA", "None"]),
@@ -219,6 +221,13 @@ def test_a_short_row_does_not_shift_its_cells(read):
     assert np.isnan(numbers(table["rv"])).tolist() == [False] * 9 + [True, False]
 
 
+@pytest.mark.parametrize(("late", "value"), [("n/a", np.nan), ('"2,5"', 2.5), ("oops", np.nan)])
+def test_an_odd_cell_far_down_a_long_table(read, late, value):
+    table = read("a,b\n" + "1.25,7\n" * 200_000 + f"{late},8\n")
+    np.testing.assert_array_equal(numbers(table["a"])[-2:], [1.25, value])
+    assert table["b"].sum() == 7 * 200_000 + 8
+
+
 def test_numbers_read_back_exactly(read):
     values = np.random.default_rng(0).normal(size=(3000, 3)) * [1e-20, 1, 1e20]
     table = read("a,b,c\n" + "\n".join(",".join(map(repr, row)) for row in values.tolist()))
@@ -259,8 +268,8 @@ def test_a_fits_header_may_not_claim_more_than_the_file_holds(read, tmp_path):
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_the_size_limit(read, monkeypatch, compress):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10_000)
-    with pytest.raises(InputError, match="over the limit"):
+    monkeypatch.setattr(tables, "TABLE_BYTES", Limit(10_000, "bytes", "split it"))
+    with pytest.raises(InputError, match="outside the limit"):
         read(compress(b"1,2\n" * 10_000))
 
 

@@ -163,6 +163,18 @@ def test_units(save, header, rv_unit, error_unit):
     assert_measurements(series, rv=RV + 31200)
 
 
+@pytest.mark.parametrize(
+    ("header", "factor"),
+    [
+        ("jd,rv,err,FWHM [km/s]", 1),
+        ("# RV of HD 1, FWHM in km/s\njd,rv,err,fwhm", 1),
+        ("# Velocities are in km/s\njd,rv,err,fwhm", 1000),
+    ],
+)
+def test_only_the_unit_of_the_velocities_counts(save, header, factor):
+    assert_measurements(one(save(header, JD, RV, 0.25, OTHER)), rv=RV * factor, rv_err=factor / 4)
+
+
 def test_an_ambiguous_unit_needs_a_choice(save):
     path = save("jd,rv,err", JD, RV, 0.04)
     with pytest.raises(InputError, match="--rv-unit m/s or --rv-unit km/s"):
@@ -259,7 +271,7 @@ def test_a_bad_star_does_not_lose_the_others(save):
     rv = np.where(np.array(stars) == "flat", 1.0, RV)
     read = read_velocities(save("star,jd,rv,err", stars, JD, rv, ERROR))
     assert [(series.star, len(series)) for series in read.series] == [("007", 10), ("HD 1", 6)]
-    causes = {failure.star: failure.cause for failure in read.failures}
+    causes = {failure.id: failure.cause for failure in read.failures}
     assert "constant" in causes.pop("flat")
     assert "too few" in causes.pop("few")
     assert not causes

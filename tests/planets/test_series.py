@@ -7,7 +7,8 @@ from astropy import units
 from astropy.time import Time
 
 from skysift.core.errors import InputError
-from skysift.planets.series import MAX_POINTS, Series
+from skysift.core.limits import SERIES_POINTS
+from skysift.planets.series import Series
 
 TIME = 2455000.0 + np.array([0, 1, 1, 2, 5, 8, 9, 12])
 RV = np.array([1.0, 3, -2, 4, 0, -5, 2, 7])
@@ -74,7 +75,7 @@ def test_sentinels_become_nan_only_where_they_are_no_measurement():
         (np.append(TIME[1:], 55000), RV, ERROR, "one origin"),
         (TIME, RV[1:], ERROR, "8 times but 7 velocities"),
         (TIME, RV * units.kg, ERROR, "velocities cannot be used"),
-        (np.zeros(MAX_POINTS + 1), 1, 1, "over the limit"),
+        (np.zeros(SERIES_POINTS.maximum + 1), 1, 1, "outside the limit"),
     ],
 )
 def test_unsearchable_series_are_refused(time, rv, rv_err, cause):

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skysift.core import limits
 from skysift.core.errors import InputError
 
 Floats = NDArray[np.float64]
 
 MIN_POINTS = 5  # one more than a sinusoid and a zero point take
-MAX_POINTS = 1_000_000
 MAX_SPAN_DAYS = 200 * 365.25
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
 UNNAMED_INSTRUMENT = "unnamed"
@@ -123,8 +123,7 @@ class Series:
         days = plain_numbers(time, "times", "d")
         if days.ndim != 1:
             raise InputError(f"times have shape {days.shape}; give one time for each velocity")
-        if len(days) > MAX_POINTS:
-            raise InputError(f"{len(days):,} points is over the limit of {MAX_POINTS:,}; bin them")
+        limits.SERIES_POINTS.check(len(days))
         velocity = _one_per_time(plain_numbers(rv, "velocities", "m/s"), "velocities", days)
         error = _one_per_time(plain_numbers(rv_err, "errors", "m/s"), "errors", days)
         label = _one_per_time(_labels(instrument), "instruments", days)
@@ -161,7 +160,7 @@ class Series:
 
 
 def plain_numbers(values: Any, what: str, unit: str | None = None) -> Floats:
-    """Bare numbers in `unit`, NaN where masked. Duck typing spares importing Astropy."""
+    """Return bare numbers in `unit`, NaN where masked. Duck typing spares importing Astropy."""
     try:
         if hasattr(values, "jd"):
             values = values.jd
@@ -193,7 +192,7 @@ def _one_per_time(values: NDArray[Any], what: str, time: Floats) -> NDArray[Any]
 
 
 def _usable_rows(time: Floats, rv: Floats, rv_err: Floats) -> tuple[NDArray[np.intp], list[str]]:
-    """The rows to keep, and a note for each reason to drop others."""
+    """Return the rows to keep, and a note for each reason to drop others."""
     complete = np.isfinite(time) & (np.abs(rv) < SPEED_OF_LIGHT) & (np.abs(rv_err) < SPEED_OF_LIGHT)
     rows = np.flatnonzero(complete & (rv_err > _SMALLEST_ERROR))
     n_complete = int(complete.sum())

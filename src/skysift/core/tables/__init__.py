@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
-import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -14,15 +12,17 @@ from astropy.table import Column, Table
 from numpy.typing import NDArray
 
 from skysift.core.errors import InputError
+from skysift.core.inputs import read_bytes
+from skysift.core.limits import Limit
 from skysift.core.tables import standard
 from skysift.core.tables.cells import numbers
 from skysift.core.tables.plain import read_plain
 from skysift.core.tables.units import parse_unit
 
-__all__ = ["MAX_BYTES", "find_column", "numbers", "read_table", "strings", "tidy"]
+__all__ = ["find_column", "numbers", "read_table", "strings", "tidy"]
 
-MAX_BYTES = 2**31 - 1
-"""The largest table, on disk or decompressed."""
+# Arrow addresses a column of text with 32 bits.
+TABLE_BYTES = Limit(2**31 - 1, "bytes in a table", "split the table")
 
 _NAME_AND_UNIT = re.compile(r"(.*\w)\s*[(\[]([^()\[\]]*)[)\]]")
 _WEB_PAGE = re.compile(r"<(?:!doctype\s+html|html|head|body)\b", re.IGNORECASE)
@@ -51,13 +51,16 @@ def read_table(path: str | os.PathLike[str]) -> Table:
         With the path, the cause and the remedy.
     """
     try:
-        return tidy(_parse(_read_bytes(Path(path))))
+        return tidy(_parse(read_bytes(Path(path), TABLE_BYTES)))
+    except OSError as error:
+        cause = f"cannot be opened ({error.strerror}); check the path"
+        raise InputError(f"{os.fspath(path)}: {cause}") from error
     except InputError as error:
         raise InputError(f"{os.fspath(path)}: {error}") from error
 
 
 def tidy(table: Table) -> Table:
-    """Rename a table's columns in place as `read_table` does, and return it.
+    """Return a table with its columns named as `read_table` names them, reusing `table`.
 
     Names that would then clash, such as ``r`` and ``R``, stay as they are.
     """
@@ -79,7 +82,7 @@ def tidy(table: Table) -> Table:
 
 
 def find_column(table: Table, *names: str) -> str | None:
-    """The first of `names` that the table has, whatever its case, spaces and punctuation."""
+    """Return the first of `names` that the table has, whatever its case, spaces and punctuation."""
     by_key = {_key(name): name for name in reversed(table.colnames)}
     for name in names:
         found = name if name in table.colnames else by_key.get(_key(name))
@@ -89,7 +92,7 @@ def find_column(table: Table, *names: str) -> str | None:
 
 
 def strings(column: Column) -> NDArray[np.str_]:
-    """A column as text without surrounding spaces, empty where a cell is missing."""
+    """Return a column as text without surrounding spaces, empty where a cell is missing."""
     values = np.asarray(column)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "backslashreplace")
@@ -104,25 +107,6 @@ def _split_name(name: str) -> tuple[str, str]:
     match = _NAME_AND_UNIT.fullmatch(name.strip())
     bare, unit = match.groups() if match else (name, "")
     return "_".join(bare.lower().split()), unit
-
-
-def _read_bytes(path: Path) -> bytes:
-    too_large = InputError(f"the table is over the limit of {MAX_BYTES / 2**30:.0f} GiB; split it")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
-        data = path.read_bytes()
-        if not data.startswith(b"\x1f\x8b"):
-            return data
-        with gzip.open(path) as stream:
-            # Seeking decompresses and discards, so the size is known before anything is kept.
-            if len(data) * 1100 > MAX_BYTES and stream.seek(MAX_BYTES + 1) > MAX_BYTES:
-                raise too_large
-        return gzip.decompress(data)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError("the gzip file is damaged or cut short; fetch it again") from error
-    except OSError as error:
-        raise InputError(f"cannot be opened ({error.strerror}); check the path") from error
 
 
 def _parse(data: bytes) -> Table:

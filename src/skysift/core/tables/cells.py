@@ -42,8 +42,17 @@ def is_missing(cell: str) -> bool:
     return _IS_MISSING.match(cell) is not None
 
 
+def is_measurement(name: str, cell: str) -> bool:
+    """Whether one cell is enough to expect floats in its column."""
+    return "." in cell and is_number(cell) and _bare(name) not in IDENTIFIERS
+
+
+def _bare(name: str) -> str:
+    return name.lower().replace(" ", "_")
+
+
 def decimal_mark(cells: list[str]) -> str | None:
-    """The decimal mark that these cells prove, if they prove one: 1,234 proves nothing."""
+    """Return the decimal mark that these cells prove, if they prove one: 1,234 proves nothing."""
     marked = [c for c in cells if ("." in c or "," in c) and is_number(c)]
     clear = [c for c in marked if not _EITHER_MARK.fullmatch(c)]
     points = sum(_POINT_IS_DECIMAL.fullmatch(c) is not None for c in clear)
@@ -53,7 +62,7 @@ def decimal_mark(cells: list[str]) -> str | None:
 
 
 def numbers(column: Any) -> NDArray[np.float64]:
-    """A column as floats, NaN where a cell is missing or is no number."""
+    """Return a column as floats, NaN where a cell is missing or is no number."""
     values = np.asarray(column)
     if values.dtype.kind in "biuf":
         with np.errstate(invalid="ignore"):
@@ -69,20 +78,25 @@ def numbers(column: Any) -> NDArray[np.float64]:
 
 
 def typed_column(name: str, cells: pa.Array, mark: str | None) -> Column:
-    """Integers or floats if every cell is one or is missing, else text.
+    """Make a column of integers or floats if every cell is one or is missing, else text.
 
     `mark` is the file's decimal mark, None if nothing shows it.
     """
+    if not pa.types.is_string(cells.type):
+        return from_arrow(name, cells)
     probe = [cell.strip() for cell in cells[:_PROBE].to_pylist() if cell is not None]
     if all(is_number(cell) or is_missing(cell) for cell in probe):
         values = _numeric(name, cells, probe, mark)
         if values is not None:
             return from_arrow(name, values)
-    return from_arrow(name, pc.utf8_trim_whitespace(cells))
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.starts_with(cells, "'").true_count:  # what keeps a spreadsheet from seeing a formula
+        cells = pc.replace_substring_regex(cells, r"^'([-=+@])", r"\1")
+    return from_arrow(name, cells)
 
 
 def from_arrow(name: str, values: pa.Array) -> Column:
-    """An Arrow array as a column. `to_numpy` is avoided where it would import pandas."""
+    """Make a column of an Arrow array, avoiding `to_numpy` where it would import pandas."""
     mask = None
     if values.null_count:
         mask = _view(pc.cast(values.is_null(), pa.uint8()), np.uint8).astype(bool)
@@ -120,7 +134,7 @@ def _view(values: pa.Array, dtype: Any) -> NDArray[Any]:
 
 def _numeric(name: str, cells: pa.Array, probe: list[str], mark: str | None) -> pa.Array | None:
     whole = all(cell.lstrip("+-").isdigit() or is_missing(cell) for cell in probe)
-    is_name = name.lower() in IDENTIFIERS
+    is_name = _bare(name) in IDENTIFIERS
     plain = not whole and not is_name and mark != ","
     if plain and (values := _cast(cells, pa.float64())) is not None:
         return values

@@ -25,7 +25,8 @@ _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[T ][\d:.,]+Z?)?|\d\d?[-/.]\d\d?[
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _NAME = re.compile(r"[^\s(\[]+(?:\s*(?:\([^()]*\)|\[[^\[\]]*\])\S*)*|\S+")
 _LONG_NAME = re.compile(
-    r"[^\s(\[]+(?: (?:err(?:or)?|unc\w*|date|index|velocity|span)\b\.?)*(?:\s*[(\[][^()\[\]]*[)\]])*",
+    r"[^\s(\[]+(?: (?:err(?:or)?|unc\w*|date|index|velocity|span)\b\.?)*"
+    r"(?:\s*[(\[][^()\[\]]*[)\]])*",
     re.IGNORECASE,
 )
 _UNIT = re.compile(
@@ -54,7 +55,7 @@ class Layout:
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """The cells of a line, without quotes or padding."""
+    """Return the cells of a line, without quotes or padding."""
     if '"' not in line:
         return line.split() if delimiter == SPACES else [c.strip() for c in line.split(delimiter)]
     if delimiter == SPACES:
@@ -67,14 +68,14 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def without_remark(line: str, delimiter: str) -> str:
-    """A line without the comment that may follow its cells."""
+    """Return a line without the comment that may follow its cells."""
     if "#" not in line or '"' in line:
         return line
     return re.sub(r"\s#(?!N/A).*" if delimiter == SPACES else r" #\s.*", "", line)
 
 
 def find_layout(lines: list[str]) -> Layout | None:
-    """The arrangement that explains a table's opening lines best; None if they hold no table."""
+    """Find the arrangement that best explains a table's opening lines; None if they hold none."""
     content = {
         i: line
         for i, line in enumerate(lines)
@@ -135,7 +136,7 @@ def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) ->
 
 
 def _short_header(names: list[str], body: list[list[str]], width: int) -> list[str] | None:
-    """A header that leaves the row numbers unnamed, as R does, or else the last columns."""
+    """Return a header that leaves the row numbers unnamed, as R does, or else the last columns."""
     if len(names) >= width or len(names) < 2 or _is_prose(names):
         return None
     if len(names) == width - 1 and [row[0] for row in body[:3]] == ["1", "2", "3"] and body[0][-1]:
@@ -152,7 +153,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _first_row(rows: dict[int, list[str]], numeric: list[int], width: int) -> int:
-    """The first line with numbers where the table has them, unless a header follows it."""
+    """Return the first line with numbers where the table has them, unless a header follows it."""
     first, seen = None, 0
     for i, row in rows.items():
         cells = [row[j] for j in numeric if j < len(row) and not is_missing(row[j])]
@@ -193,8 +194,9 @@ def _has_usual_name(row: list[str]) -> bool:
 def _header(
     above: list[str], delimiter: str, width: int
 ) -> tuple[list[str] | None, list[str] | None, bool]:
-    """The names and units of the columns, and whether the names stand in a comment."""
-    units, candidates = None, []
+    """Return the names and units of the columns, and whether the names stand in a comment."""
+    units = None
+    candidates: list[tuple[int, list[str], bool]] = []
     for line in reversed(above):
         if BLANK.fullmatch(line) or RULE.fullmatch(line):
             continue

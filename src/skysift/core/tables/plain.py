@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from astropy.table import Table
 from pyarrow import csv
 
 from skysift.core.errors import InputError
-from skysift.core.tables.cells import decimal_mark, is_number, typed_column
+from skysift.core.tables.cells import decimal_mark, is_measurement, is_number, typed_column
 from skysift.core.tables.layout import (
     BLANK,
     COMMENT,
@@ -34,7 +35,7 @@ _NO_ROW = re.compile(r'\n[ \t"]*(?:[#%]|//|[-=_]{3}|[,;|][,;| \t"]*(?=\n)|(?<=[ 
 _TOTAL = re.compile(r'\n"?(?:Total|TOTAL)"?[,;\t ][^a-zA-Z\n]*\s*\Z')
 _SPACED_DIGITS = re.compile(r"(?<![\d.])\d{1,3}(?:[\xa0\u202f]\d{3})+(?!\d)")
 _WIDE_DIGITS = {ord(plain) + 0xFEE0: plain for plain in "0123456789.-"}
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 20
 _VIZIER_COLUMN = re.compile(r"#Column\s+(\S+)\s+\(\S*\)\s+(.*)")
 
 
@@ -53,12 +54,13 @@ def read_plain(text: str) -> Table:
         raise InputError(f"{layout.width:,} columns is over the limit of {MAX_COLUMNS:,}")
     above = lines[: layout.start]
     names = _unique(layout.names or [""] * layout.width)
-    cells, skipped = _read_cells(text, sum(len(line) + 1 for line in above), layout)
-
     sample = [cell for row in layout.rows[:8] for cell in row[:50]]
     mark = decimal_mark(sample)
     if not mark and layout.delimiter == ";" and any("," in c and is_number(c) for c in sample):
         mark = ","
+    first = layout.rows[0] if layout.rows and mark == "." else []
+    floats = {j for j, cell in enumerate(first[: len(names)]) if is_measurement(names[j], cell)}
+    cells, skipped = _read_cells(text, sum(len(line) + 1 for line in above), layout, floats)
     table = Table(
         [
             typed_column(name, column.combine_chunks(), mark)
@@ -66,7 +68,7 @@ def read_plain(text: str) -> Table:
         ],
         copy=False,
     )
-    descriptions = dict(match.groups() for line in above if (match := _VIZIER_COLUMN.match(line)))
+    descriptions = {m[1]: m[2] for line in above if (m := _VIZIER_COLUMN.match(line))}
     for name, unit in zip(names, layout.units or (), strict=False):
         table[name].unit = parse_unit(unit)
         table[name].description = unit or None
@@ -112,29 +114,33 @@ def _unique(names: list[str]) -> list[str]:
     return result
 
 
-def _read_cells(text: str, start: int, layout: Layout) -> tuple[pa.Table, int]:
-    """Every cell from character `start` on as text, and the number of lines that were no rows."""
+def _read_cells(text: str, start: int, layout: Layout, floats: set[int]) -> tuple[pa.Table, int]:
+    """Return the cells from character `start` on, and the number of lines that were no rows.
+
+    They are text, but for the columns numbered in `floats` if these hold only plain numbers.
+    """
     if _is_regular(text, start, layout):
-        try:
-            if layout.delimiter != SPACES:
-                data = memoryview(text.encode())[len(text[:start].encode()) :]
-                return _arrow(data, layout.delimiter, layout.width), 0
+        if layout.delimiter == SPACES:
             lines = ["\t".join(line.split()) for line in text[start:].split("\n")]
-            return _arrow("\n".join(lines).encode(), "\t", layout.width), 0
-        except pa.ArrowInvalid:
-            pass  # rows of unequal length
+            data, delimiter = memoryview("\n".join(lines).encode()), "\t"
+        else:
+            data = memoryview(text.encode())[len(text[:start].encode()) :]
+            delimiter = layout.delimiter
+        for guess in (floats, set()):
+            with suppress(pa.ArrowInvalid):  # a cell that is no number, or rows of unequal length
+                return _arrow(data, delimiter, layout.width, guess, _BLOCK_BYTES), 0
     rows, skipped = _mended_rows(text[start:], layout)
-    lines = ["\t".join(map(_quoted, row)) + "\n" for row in rows]
-    return _arrow("".join(lines).encode() or b"\n", "\t", layout.width), skipped
+    data = memoryview(("\n".join("\t".join(map(_quoted, row)) for row in rows) + "\n").encode())
+    return _arrow(data, "\t", layout.width, set(), len(data)), skipped
 
 
 def _is_regular(text: str, start: int, layout: Layout) -> bool:
     """Whether every line from `start` on is a row, quoted as the CSV standard asks."""
-    if _NO_ROW.search(text, max(start - 1, 0)) or _TOTAL.search(text[-2000:]):
+    if text.find("#", start) >= 0 or _NO_ROW.search(text, max(start - 1, 0)):
+        return False
+    if _TOTAL.search(text[-2000:]):
         return False
     spaced = layout.delimiter == SPACES
-    if text.find("#", start) >= 0:
-        return False
     if layout.names:
         header = layout.names[0] + " " if spaced else layout.delimiter.join(layout.names[:2])
         if text.find(f"\n{header}", start) >= 0:
@@ -147,17 +153,14 @@ def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if '"' in cell or not cell.isprintable() else cell
 
 
-def _arrow(data: bytes | memoryview, delimiter: str, width: int) -> pa.Table:
-    names = [str(position) for position in range(width)]
+def _arrow(data: memoryview, delimiter: str, width: int, floats: set[int], block: int) -> pa.Table:
+    types = {str(j): pa.float64() if j in floats else pa.string() for j in range(width)}
     return csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        csv.ReadOptions(column_names=list(types), use_threads=False, block_size=block),
         csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
+            column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
     )
 
@@ -172,8 +175,6 @@ def _mended_rows(body: str, layout: Layout) -> tuple[list[list[str]], int]:
     lengths = Counter(len(cells) for _, cells in lines.values())
     rows = []
     for number, (line, cells) in lines.items():
-        if len(line) > _BLOCK_BYTES // 8:
-            raise InputError(f"line {number} is too long for a row of a table; mend it")
         if spans and len(cells) != width:
             rows.append([line[span].strip() for span in spans])
         elif any(cells[width:]) and (not spaced or any(map(is_number, cells[width:]))):
@@ -223,7 +224,7 @@ def _is_sentence(cells: list[str]) -> bool:
 
 
 def _spans(lines: list[str], width: int) -> list[slice] | None:
-    """The columns' positions, if the lines are aligned: then a gap is a blank cell."""
+    """Return the columns' positions, if the lines are aligned: then a gap is a blank cell."""
     if not lines or max(map(len, lines)) > 4 * min(map(len, lines)):
         return None
     letters = np.array(lines).view(np.uint32).reshape(len(lines), -1)

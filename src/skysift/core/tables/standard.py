@@ -11,13 +11,11 @@ from typing import Any
 
 from astropy.table import Table
 
+from skysift.core import limits
 from skysift.core.errors import InputError
 from skysift.core.tables.cells import from_arrow
 from skysift.core.tables.plain import read_plain
 from skysift.core.tables.units import parse_unit
-
-MAX_CELLS = 500_000_000
-"""The most values that a file's header may claim."""
 
 _OPENING = 100_000  # characters in which a format must declare itself
 _ECSV = re.compile(r"\s*# %ECSV")
@@ -35,7 +33,7 @@ _VIZIER_COLUMN = re.compile(r"\s+(\S+)\s+(?:\((.*?)\)\s+)?\([A-Za-z]\d[\d.]*\)\s
 
 @contextmanager
 def _parsing(kind: str) -> Iterator[None]:
-    """A damaged file makes these parsers raise anything at all: turn it into one line."""
+    """Turn into one line whatever a parser raises: for a damaged file it can be anything."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -47,13 +45,8 @@ def _parsing(kind: str) -> Iterator[None]:
         raise InputError(f"not a valid {kind} table ({detail}); fetch or save it again") from error
 
 
-def _check_claim(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise InputError(f"its header claims {cells:,} values, over the limit of {MAX_CELLS:,}")
-
-
 def read_fits(data: bytes) -> Table:
-    """The first table of a FITS file, with the keywords of the primary header."""
+    """Read the first table of a FITS file, with the keywords of the primary header."""
     from astropy.io import fits
 
     with _parsing("FITS"), fits.open(io.BytesIO(data), memmap=False) as file:
@@ -79,14 +72,16 @@ def _has_julian_times(hdu: Any) -> bool:
 
 
 def read_parquet(data: bytes) -> Table:
-    """A Parquet table, with its units if Astropy wrote it."""
+    """Read a Parquet table, with its units if Astropy wrote it."""
     import pyarrow as pa
     from astropy.table.meta import get_header_from_yaml
     from pyarrow import parquet
 
     with _parsing("Parquet"):
         file = parquet.ParquetFile(pa.BufferReader(data))
-        _check_claim(file.metadata.num_rows * file.metadata.num_columns)
+        limits.CLAIMED_VALUES.check(file.metadata.num_rows * file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        limits.FILE_BYTES.check(sum(group.total_byte_size for group in groups))
         arrow = file.read(use_threads=False)
         arrow.validate(full=True)
         columns = {
@@ -106,7 +101,7 @@ def read_parquet(data: bytes) -> Table:
 
 
 def read_votable(data: bytes) -> Table:
-    """The first table of a VOTable that holds its own data."""
+    """Read the first table of a VOTable that holds its own data."""
     from astropy.io import votable
 
     if re.search(rb"<!ENTITY|STREAM\b[^>]*\bhref", data):

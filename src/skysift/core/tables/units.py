@@ -9,7 +9,7 @@ from astropy import units
 
 @lru_cache(maxsize=256)
 def parse_unit(text: str) -> units.UnitBase | None:
-    """The unit that `text` spells, or None if it is some other remark."""
+    """Return the unit that `text` spells, or None if it is some other remark."""
     text = text.strip("()[] ")
     if not text[:1].isalpha() or len(text) > 40:
         return None

@@ -2,12 +2,11 @@
 
 from skysift.planets.read.joining import combine, read_combined
 from skysift.planets.read.options import ReadOptions
-from skysift.planets.read.stars import Source, StarFailure, Velocities, read_velocities
+from skysift.planets.read.stars import Source, Velocities, read_velocities
 
 __all__ = [
     "ReadOptions",
     "Source",
-    "StarFailure",
     "Velocities",
     "combine",
     "read_combined",

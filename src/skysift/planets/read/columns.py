@@ -14,7 +14,7 @@ from skysift.planets.read.names import Name
 from skysift.planets.read.times import holds_times
 
 Roles = dict[str, str]
-"""The column for each of ``time``, ``rv``, ``rv_err``, ``instrument``, ``star``, ``s_index``, ..."""
+"""The column for each of ``time``, ``rv``, ``rv_err``, ``star``, ``s_index`` and so on."""
 
 _REQUIRED = {"time": "times", "rv": "velocities", "rv_err": "velocity errors"}
 _REMEDY = "name the columns with --columns TIME,RV,ERROR"
@@ -45,7 +45,7 @@ class Columns:
 
 
 def written(table: Table, column: str) -> str:
-    """A column's name as the file spells it."""
+    """Return a column's name as the file spells it."""
     return str(table.meta["written"].get(column, column))
 
 
@@ -141,7 +141,7 @@ def _by_name(table: Table, free: dict[str, Name], asked: Roles) -> Columns:
 
 
 def _velocities(table: Table, free: dict[str, Name]) -> list[str]:
-    """The columns of velocities, best first."""
+    """Return the columns of velocities, best first."""
     ranks = {c: rank for c, name in free.items() if (rank := names.velocity_rank(name))}
     ranked = sorted(ranks, key=ranks.__getitem__)[:8]
     filled = {column: np.isfinite(numbers(table[column])).sum() for column in ranked}
@@ -157,18 +157,16 @@ def _velocities(table: Table, free: dict[str, Name]) -> list[str]:
 
 
 def _error_of(table: Table, free: dict[str, Name], velocity: str) -> str | None:
-    """The velocity's own error, else an error of velocity, else the bare error nearest after it."""
+    """Find the velocity's own error, else one of velocity, else the next bare error."""
     name = names.parse_name(written(table, velocity))
     position = table.colnames.index(velocity)
     nearest = [c for c in table.colnames[position + 1 :] + table.colnames[:position] if c in free]
-    for fits in (
-        lambda other: names.is_error_of(other, name),
-        names.is_velocity_error,
-        names.is_bare_error,
-    ):
-        if found := next((column for column in nearest if fits(free[column])), None):
-            return found
-    return None
+    found = (
+        [column for column in nearest if names.is_error_of(free[column], name)]
+        or [column for column in nearest if names.is_velocity_error(free[column])]
+        or [column for column in nearest if names.is_bare_error(free[column])]
+    )
+    return str(found[0]) if found else None
 
 
 def _repeats(table: Table, column: str) -> bool:
@@ -182,11 +180,11 @@ def _by_position(table: Table, asked: Roles) -> Columns:
     """Time, velocity and error in that order, after any star name or row number."""
     columns = [c for c in table.colnames if not np.ma.getmaskarray(table[c]).all()]
     timelike = [column for column in columns if holds_times(table[column])]
-    dated = [column for column in timelike if 2.4e6 < np.nanmedian(numbers(table[column])) < 2.5e6]
+    dated = [c for c in timelike if (np.abs(numbers(table[c]) - 2.45e6) < 5e4).mean() > 0.5]
     if len(timelike) > 3 and _counts_rows(table, timelike[0]):
         timelike = timelike[1:]
     time = asked.get("time") or next(iter(dated or timelike), None)
-    if time not in columns:
+    if time is None or time not in columns:
         return Columns(asked)
     before, after = columns[: columns.index(time)], columns[columns.index(time) + 1 :]
     measured = [column for column in after if column in timelike][:2]
@@ -220,7 +218,7 @@ def _holds_codes(table: Table, column: str) -> bool:
 
 
 def _is_hires_catalogue(table: Table, extra: list[str]) -> bool:
-    """The layout of Butler et al. (2017): S index, H-alpha index, photon counts, exposure time."""
+    """Recognise Butler et al. (2017): S index, H-alpha index, photon counts, exposure time."""
     if len(extra) != 4:
         return False
     s_index, halpha, counts, exposure = (numbers(table[column]) for column in extra)

@@ -12,12 +12,16 @@ from skysift.planets.read.instruments import spectrograph_in
 from skysift.planets.read.names import velocity_unit
 
 _SETTING = re.compile(r"\s*([A-Za-z][\w -]{0,30}?)\s*[=:]\s*(.+)")
+_VELOCITY_AND_UNIT = re.compile(
+    r"\b(?:rvs?|vrad|velocit(?:y|ies))(?: and errors)?(?: are)?(?: in | ?[(\[])([\w/^ -]{3,9})",
+    re.IGNORECASE,
+)
 _BOOKKEEPING = frozenset({"written", "comments", "headerless", "commented_header", "skipped"})
 
 
 @dataclass(frozen=True)
 class Header:
-    """A table's comments, its keywords (in lower case, without punctuation), and its file's stem."""
+    """A table's comments, its keywords (lower case, no punctuation) and its file's stem."""
 
     comments: list[str]
     keywords: dict[str, str]
@@ -25,6 +29,7 @@ class Header:
 
     @classmethod
     def of(cls, table: Table, source: str) -> Header:
+        """Gather what `table`, read from the path `source`, says."""
         listed = table.meta.get("comments")
         comments = [str(line)[:500] for line in listed] if isinstance(listed, list) else []
         pairs = [match.groups() for line in comments if (match := _SETTING.fullmatch(line))]
@@ -39,25 +44,24 @@ class Header:
         return cls(comments, keywords, file_stem(source))
 
     def get(self, *keys: str) -> str:
-        """The value of the first of `keys` that is set; empty if none is."""
+        """Return the value of the first of `keys` that is set; empty if none is."""
         return next((self.keywords[key] for key in keys if self.keywords.get(key)), "")
 
     @property
     def star(self) -> str:
+        """The star of a file that has no column for it."""
         return self.get("starid", "star", "starname", "target", "object") or self.stem or "star"
 
     @property
-    def stated_unit(self) -> str | None:
-        return velocity_unit(self.get("valueunits", "rvunits", "rvunit", "units", "unit"))
-
-    @property
-    def mentioned_unit(self) -> str | None:
-        """A unit in the file's name, or in a comment where it follows no number."""
-        prose = re.sub(r"\d\s*[ck]?m\b", "", " ".join(self.comments))
-        return velocity_unit(self.stem) or velocity_unit(prose)
+    def unit(self) -> str | None:
+        """The unit of the velocities, from a keyword or a comment such as "RVs in km/s"."""
+        keyword = self.get("valueunits", "rvunits", "rvunit", "units", "unit")
+        phrases = _VELOCITY_AND_UNIT.findall("\n".join(self.comments))
+        return velocity_unit(keyword) or velocity_unit(" ".join(phrases))
 
     @property
     def time_remarks(self) -> list[str]:
+        """The lines that could give the origin of the times."""
         keys = ("timereferenceframe", "dateunits", "columnjd", "columnbjd", "columnhjd")
         return [*self.comments, *(self.get(key) for key in keys)]
 
@@ -71,5 +75,5 @@ class Header:
 
 
 def file_stem(source: str) -> str:
-    """A file's name without its folder and extension."""
+    """Return a file's name without its folder and extension."""
     return re.sub(r"(?i)(\.[a-z][a-z0-9]{0,7})?(\.gz)?$", "", PurePath(source).name, count=1)

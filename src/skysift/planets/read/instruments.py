@@ -43,7 +43,7 @@ _SPECTROGRAPHS = {
 
 @lru_cache(maxsize=1024)
 def spectrograph_in(text: str) -> str | None:
-    """The one spectrograph that `text` names.
+    """Return the one spectrograph that `text` names.
 
     >>> [spectrograph_in(text) for text in ("GJ876_HARPS03", "harps-n", "HARPS and HIRES")]
     ['HARPS', 'HARPS-N', None]

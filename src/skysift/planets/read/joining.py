@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,8 +53,8 @@ def combine(series: Iterable[Series]) -> Series:
     if None in offsets and len(offsets) > 1:
         hidden = next(part for part in parts if part.time_offset is None)
         raise InputError(
-            f"{hidden.source or hidden.star}: its times, from {hidden.time[0]:.10g}, have an unknown "
-            "origin and cannot be joined to Julian dates; give the origin with --time-offset"
+            f"{hidden.source or hidden.star}: its times, from {hidden.time[0]:.10g}, have an "
+            "unknown origin and cannot be joined to Julian dates; give it with --time-offset"
         )
     if offsets == {None} and len(parts) > 1:
         notes.append("the files are taken to count their times from the same origin")
@@ -104,7 +105,7 @@ def _one_star(source: Source, options: ReadOptions) -> Series:
 
 
 def _titles(parts: list[Series]) -> list[str]:
-    """A different short name for each part."""
+    """Return a different short name for each part."""
     stems = [file_stem(part.source) or "table" for part in parts]
     return [f"{s} {i}" if stems.count(s) > 1 else s for i, s in enumerate(stems, start=1)]
 
@@ -125,16 +126,16 @@ def _distinct(labels: list[tuple[str, ...]], titles: list[str]) -> list[list[str
 def _first_seen(
     time: Floats, rv: Floats, rv_err: Floats, part: NDArray[np.intp]
 ) -> NDArray[np.bool_]:
-    """False for a measurement that an earlier part holds too, which would count twice."""
+    """Mark as False a measurement that an earlier part holds too, which would count twice."""
     rounded = np.column_stack([time.round(4), rv.round(3), rv_err.round(3)])
     _, first, same = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
     return np.asarray(part == part[first][same.ravel()])
 
 
 def _common_name(parts: list[Series]) -> str:
-    """A name that a file gives, else the words with which all the files' names begin."""
+    """Return a name that a file gives, else the words with which all the files' names begin."""
     names = [part.star for part in parts]
     if given := [part.star for part in parts if part.star != file_stem(part.source)]:
         return given[0]
-    prefix = os.path.commonprefix([f"{name}_" for name in names])
-    return prefix[: max(0, *(prefix.rfind(mark) for mark in "_-. "))].rstrip("_-. ") or names[0]
+    words = zip(*(re.findall(r"[\W_]*[^\W_]+", name) for name in names), strict=False)
+    return "".join(same[0] for same in takewhile(lambda w: len(set(w)) == 1, words)) or names[0]

@@ -62,7 +62,8 @@ _ERROR_WORDS = r"err(?:or)?s?|sig(?:ma)?|σ|unc(?:ert(?:ainty|ainties)?)?|std(?:
 _ERROR = re.compile(_ERROR_WORDS)
 _PIPELINE_WORDS = frozenset({"ccf", "drs", "serval"})
 _UNIT = re.compile(
-    r"(?<![a-z])([ck]?m)(?:\s*/\s*s(?:ec)?|[ ._*]?s\s*(?:\*\*|\^)?[{($]*[-−⁻][1¹]|ps|_?s|_per_s)(?![a-z/])"
+    r"(?<![a-z])([ck]?m)(?:\s*/\s*s(?:ec)?|[ ._*]?s\s*(?:\*\*|\^)?[{($]*[-−⁻][1¹]"
+    r"|ps|_?s|_per_s)(?![a-z/])"
 )
 
 
@@ -74,6 +75,7 @@ class Name:
 
     @property
     def key(self) -> str:
+        """The words run together."""
         return "".join(self.words)
 
     def matches(self, pattern: str) -> bool:
@@ -84,13 +86,14 @@ class Name:
 
 @lru_cache(maxsize=4096)
 def parse_name(written: str) -> Name:
+    """Split a column's name, as its file spells it, into words."""
     text = re.sub(r"(?<=.)(\([^()]*\)|\[[^\[\]]*\])$", "", written.lower().strip())
     words = re.findall(r"[^\W_]+", _UNIT.sub(" ", text)) or re.findall(r"[^\W_]+", text)
     return Name(tuple(words))
 
 
 def velocity_unit(text: str) -> str | None:
-    """The one unit of velocity that `text` mentions.
+    """Return the one unit of velocity that `text` mentions.
 
     >>> [velocity_unit(text) for text in ("RV (KM/S)", "m s-1", "rv_kms", "rms")]
     ['km/s', 'm/s', 'km/s', None]

@@ -41,7 +41,7 @@ class ReadOptions:
         self.named_columns()
 
     def named_columns(self) -> dict[str, str]:
-        """The column that `columns` gives for each role."""
+        """Return the column that `columns` gives for each role."""
         if isinstance(self.columns, Mapping):
             entries = [f"{role}={column}" for role, column in self.columns.items()]
         elif isinstance(self.columns, str):

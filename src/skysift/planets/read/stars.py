@@ -6,13 +6,13 @@ import os
 import re
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from astropy.table import Table
 from numpy.typing import NDArray
 
-from skysift.core.errors import InputError
+from skysift.core.errors import Failure, InputError
 from skysift.core.tables import find_column, numbers, read_table, strings, tidy
 from skysift.planets.read.columns import Columns, find_columns, written
 from skysift.planets.read.header import Header
@@ -23,7 +23,7 @@ from skysift.planets.read.times import Times, is_clock, read_times
 from skysift.planets.read.velocities import Evidence, to_metres_per_second, without_sentinels
 from skysift.planets.series import Floats, Series
 
-Source = str | os.PathLike[str] | Table | Any
+Source: TypeAlias = str | os.PathLike[str] | Table | Any
 """A path, an Astropy table, a data frame, or a mapping of names to columns."""
 
 Codes = NDArray[np.intp]
@@ -32,20 +32,11 @@ _MAX_SHARE_UNREADABLE = 0.1  # beyond it, a column is written in a way that we w
 
 
 @dataclass(frozen=True)
-class StarFailure:
-    """A star of a long table that cannot be searched. `cause` is one line, with the remedy."""
-
-    star: str
-    source: str
-    cause: str
-
-
-@dataclass(frozen=True)
 class Velocities:
-    """The stars of one table, sorted by name. `series` is never empty."""
+    """The stars of one table, sorted by name: at least one to search, and any that cannot be."""
 
     series: tuple[Series, ...]
-    failures: tuple[StarFailure, ...] = ()
+    failures: tuple[Failure, ...] = ()
 
 
 def read_velocities(
@@ -142,10 +133,10 @@ def _read_stars(table: Table, path: str, options: ReadOptions, partial: bool) ->
             )
             series.append(split_at_upgrades(one))
         except InputError as error:
-            failures.append(StarFailure(star or "(no name)", path, str(error)))
+            failures.append(Failure(star or "(no name)", path, str(error)))
     if not series:
         first = failures[0]
-        many = f"none of its {len(failures)} stars can be searched; {first.star}: "
+        many = f"none of its {len(failures)} stars can be searched; {first.id}: "
         raise InputError((many if len(failures) > 1 else "") + first.cause)
     return Velocities(tuple(series), tuple(failures))
 
@@ -168,7 +159,7 @@ def _column_notes(table: Table, columns: Columns) -> list[str]:
 
 
 def _labels(table: Table, column: str | None, default: str) -> tuple[NDArray[np.str_], Codes]:
-    """The distinct labels, and each row's. Spellings that differ in case or spaces are one."""
+    """Return the distinct labels, whatever their case and spaces, and each row's number."""
     if column is None:
         return np.array([default]), np.zeros(len(table), dtype=np.intp)
     cells = strings(table[column]).tolist()
@@ -238,9 +229,9 @@ def _velocities(
     widths = numbers(table[roles["fwhm"]]) if "fwhm" in roles else np.empty(0)
     widths = widths[widths > 0]
     evidence = Evidence(
-        rv=stated[0] or header.stated_unit,
+        rv=stated[0] or header.unit,
         rv_err=stated[1],
-        hint=header.mentioned_unit,
+        hint=velocity_unit(header.stem),
         fwhm=float(np.median(widths)) if len(widths) else np.nan,
     )
     asked = velocity_unit(str(options.rv_unit))

@@ -25,7 +25,8 @@ _OFFSET_IN_COMMENT = re.compile(rf"(?:jd|date|time)[\w() ]{{0,8}}(?:[-−–]|mi
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap]m)?\s*(?:z|utc?|([-+]\d\d):?(\d\d)?)?"
 _DATE = re.compile(
-    rf"(\d{{1,4}}|[a-z]{{3,9}})[-/. ]+(\d\d?|[a-z]{{3,9}})[-/., ]+(\d{{1,4}})(\.\d+)?(?:[t_ ]+{_CLOCK})?"
+    rf"(\d{{1,4}}|[a-z]{{3,9}})[-/. ]+(\d\d?|[a-z]{{3,9}})[-/., ]+(\d{{1,4}})(\.\d+)?"
+    rf"(?:[t_ ]+{_CLOCK})?"
 )
 
 
@@ -103,7 +104,7 @@ def read_times(
 
 
 def _origin(days: Floats, label: str, comments: list[str]) -> tuple[float | None, str]:
-    """The offset that the file states, else the only usual one that fits its values."""
+    """Return the offset that the file states, else the only usual one that fits its values."""
     label, remarks = label.lower(), " ".join(comments).lower()
     stated = [(_number(text), "the column says so") for text in _OFFSET_IN_NAME.findall(label)]
     stated += [(o, "the column says so") for n, o in _NAMED_ORIGINS.items() if re.search(n, label)]

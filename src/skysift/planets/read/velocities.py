@@ -30,7 +30,7 @@ class Evidence:
     rv, rv_err
         The unit stated for each.
     hint
-        A unit that is only mentioned, in a comment or the file's name.
+        A unit in the file's name.
     fwhm
         The typical width of the lines, in the file's numbers.
     """
@@ -142,7 +142,7 @@ def _check_stated(scale: _Scale, unit: str) -> None:
 
 
 def _in_other_unit(level: Floats, error: Floats, whole: _Scale, unit: str) -> NDArray[np.bool_]:
-    """The stars or instruments that were pasted in from a file in the other unit."""
+    """Return the stars or instruments that were pasted in from a file in the other unit."""
     if unit == "m/s":
         return (error < min(_BEST_ERROR, whole.error / 30)) & (np.abs(level) < _FASTEST_STAR)
     same_level = np.abs(np.abs(level) - whole.level) < 0.2 * whole.level
@@ -150,7 +150,7 @@ def _in_other_unit(level: Floats, error: Floats, whole: _Scale, unit: str) -> ND
 
 
 def _medians(values: Floats, group: NDArray[np.intp], n_groups: int) -> Floats:
-    """The median of each group, NaN for an empty one."""
+    """Return the median of each group, NaN for an empty one."""
     ordered = np.append(values[np.lexsort((values, group))], np.nan)
     counts = np.bincount(group, minlength=n_groups)
     starts = np.cumsum(counts) - counts
