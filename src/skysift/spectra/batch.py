@@ -7,11 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skysift.core import limits
 from skysift.core.errors import InputError
 from skysift.spectra.wavelengths import air_to_vacuum, pixel_edges
-
-MAX_PIXELS = 2_000_000
-"""The most pixels that one spectrum may have. An echelle spectrum has about 300,000."""
 
 Rows = slice | Sequence[int] | NDArray[np.integer[Any]] | NDArray[np.bool_]
 
@@ -111,7 +109,7 @@ class Spectra:
         overlap = np.clip(np.minimum(upper, last) - np.maximum(lower, first), 0, None)
         inside = slice(np.searchsorted(upper, first), np.searchsorted(lower, last))
         good = np.isfinite(self.flux[:, inside]).astype(np.float32)
-        return (good @ overlap[inside].astype(np.float32)).astype(np.float64) / (last - first)
+        return np.asarray(good @ overlap[inside].astype(np.float32), np.float64) / (last - first)
 
     @classmethod
     def concatenate(cls, batches: Sequence["Spectra"]) -> Self:
@@ -165,8 +163,7 @@ def _check_shapes(grid: NDArray[Any], flux: NDArray[Any], ivar: NDArray[Any] | N
         raise InputError(
             f"wavelength has the shape {grid.shape}: resample the spectra to one shared grid"
         )
-    if grid.size > MAX_PIXELS:
-        raise InputError(f"{grid.size:,} pixels is over the limit of {MAX_PIXELS:,}: bin them")
+    limits.PIXELS.check(grid.size)
     if flux.ndim != 2 or flux.shape[1] != grid.size:
         raise InputError(
             f"flux has the shape {flux.shape}, but {grid.size} wavelengths call for "

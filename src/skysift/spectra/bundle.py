@@ -16,11 +16,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from skysift.core import limits
 from skysift.core.errors import InputError
-from skysift.spectra.batch import MAX_PIXELS, Spectra
-
-MAX_READ_BYTES = 8 * 2**30
-"""The most that is read from one array at once. Jobs read larger bundles in pieces."""
+from skysift.spectra.batch import Spectra
 
 _SHARED = ("wavelength", "medium", "resolution", "release")
 _BEST_DEFLATE_RATIO = 1040
@@ -58,11 +56,7 @@ class _Array:
 
     def read(self, first: int, count: int) -> NDArray[Any]:
         size = count * self.dtype.itemsize
-        if size > MAX_READ_BYTES:
-            raise InputError(
-                f"an array of {size / 2**30:,.0f} GiB is over the limit of "
-                f"{MAX_READ_BYTES // 2**30} GiB for one read: split the bundle"
-            )
+        limits.FILE_BYTES.check(size)
         self.stream.seek(self.start + first * self.dtype.itemsize)
         return np.frombuffer(self.stream.read(size), self.dtype, count)
 
@@ -73,8 +67,9 @@ class Bundle:
     Reading a compressed bundle is quickest from start to end. Names are matched in lower case.
     """
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: str | PathLike[str], *, name: str | None = None) -> None:
         self.path = Path(path)
+        self.name = name or self.path.name
         self._file = self.path.open("rb")
         try:
             with _refusing_damage():
@@ -168,7 +163,7 @@ class Bundle:
     def ids(self, rows: slice = slice(None)) -> NDArray[Any]:
         """The `id` array, or else the file's name and the row, as in `plate.npz:17`."""
         if "id" not in self:
-            return np.array([f"{self.path.name}:{row}" for row in range(len(self))[rows]], np.str_)
+            return np.array([f"{self.name}:{row}" for row in range(len(self))[rows]], np.str_)
         if self.shape("id") != (len(self),) and (len(self), self.shape("id")) != (1, ()):
             raise InputError(f"'id' has the shape {self.shape('id')}, for {len(self)} spectra")
         return self.array("id", rows)
@@ -189,8 +184,7 @@ class Bundle:
         if "coefficients" in self and "flux" not in self:
             raise InputError("this bundle holds Gaia BP/RP coefficients, not flux by wavelength")
         shape = self.shape("flux")
-        if max(math.prod(shape[1:]), math.prod(self.shape("wavelength")[-1:])) > MAX_PIXELS:
-            raise InputError(f"the spectra are over the limit of {MAX_PIXELS:,} pixels: bin them")
+        limits.PIXELS.check(max(math.prod(shape[1:]), math.prod(self.shape("wavelength")[-1:])))
         if "ivar" in self and self.shape("ivar") != shape:
             raise InputError(f"ivar has the shape {self.shape('ivar')}, but flux has {shape}")
         chosen = rows if len(shape) > 1 else None

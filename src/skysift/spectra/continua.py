@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from skysift.core.compiled import kernel
 from skysift.spectra.batch import Spectra
 
 
@@ -17,7 +17,7 @@ def running_mean(flux: NDArray[np.float32], pixels: int) -> NDArray[np.float32]:
     return _running_mean(np.ascontiguousarray(flux, dtype=np.float32), pixels // 2)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _running_mean(flux: NDArray[np.float32], reach: int) -> NDArray[np.float32]:
     pixels = flux.shape[1]
     mean = np.empty_like(flux)
@@ -54,7 +54,7 @@ def normalise(spectra: Spectra, pixels: int = 101, *, passes: int = 2) -> Spectr
 def divide(spectra: Spectra, level: NDArray[np.float32]) -> Spectra:
     """Divide flux and errors by `level`, shaped (spectra, pixels) or (spectra, 1)."""
     usable = level > 0
-    flux = spectra.flux / np.where(usable, level, np.float32(np.nan))
+    flux = np.divide(spectra.flux, np.where(usable, level, np.nan), dtype=np.float32)
     if spectra.ivar is None:
         return replace(spectra, flux=flux)
     return replace(spectra, flux=flux, ivar=spectra.ivar * np.where(usable, level, 0) ** 2)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from skysift.core.compiled import kernel
 from skysift.spectra.batch import Spectra
 from skysift.spectra.noise import with_errors
 from skysift.spectra.wavelengths import FWHM_PER_SIGMA, SPEED_OF_LIGHT, pixel_edges
@@ -56,7 +56,7 @@ def resample(
     )
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _average(
     lower: NDArray[np.float64],
     upper: NDArray[np.float64],
@@ -117,12 +117,12 @@ def match_resolution(spectra: Spectra, resolution: ArrayLike) -> Spectra:
         return spectra
     fwhm = spectra.wavelength * np.sqrt(target**-2 - spectra.resolution**-2)
     lower, upper = pixel_edges(spectra.wavelength)
-    kernel = _gaussian_kernel(fwhm / FWHM_PER_SIGMA / (upper - lower))
-    flux = _convolve(np.ascontiguousarray(spectra.flux), kernel)
+    weights = _gaussian_weights(fwhm / FWHM_PER_SIGMA / (upper - lower))
+    flux = _convolve(np.ascontiguousarray(spectra.flux), weights)
     return replace(spectra, flux=flux, resolution=target)
 
 
-def _gaussian_kernel(sigma: NDArray[np.float64]) -> NDArray[np.float32]:
+def _gaussian_weights(sigma: NDArray[np.float64]) -> NDArray[np.float32]:
     """Weights shaped (offsets, pixels), whose variance at each pixel is `sigma`² (pixels²)."""
     reach = int(np.ceil(4 * sigma.max()))
     offset = np.arange(-reach, reach + 1)[:, None]
@@ -132,9 +132,9 @@ def _gaussian_kernel(sigma: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.asarray(np.where(sigma < 0.6, three_point, sampled), dtype=np.float32)
 
 
-@njit(cache=True, error_model="numpy")
-def _convolve(flux: NDArray[np.float32], kernel: NDArray[np.float32]) -> NDArray[np.float32]:
-    taps, pixels = kernel.shape
+@kernel
+def _convolve(flux: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    taps, pixels = weights.shape
     blurred = np.empty_like(flux)
     values = np.zeros(pixels + taps, dtype=np.float32)
     good = np.zeros(pixels + taps, dtype=np.float32)
@@ -148,8 +148,8 @@ def _convolve(flux: NDArray[np.float32], kernel: NDArray[np.float32]) -> NDArray
         for tap in range(taps):
             shifted, shifted_good = values[tap:], good[tap:]
             for j in range(pixels):
-                total[j] += kernel[tap, j] * shifted[j]
-                weight[j] += kernel[tap, j] * shifted_good[j]
+                total[j] += weights[tap, j] * shifted[j]
+                weight[j] += weights[tap, j] * shifted_good[j]
         for j in range(pixels):
             blurred[row, j] = np.nan if np.isnan(flux[row, j]) else total[j] / weight[j]
     return blurred

@@ -14,8 +14,9 @@ _ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Velocities:
-    """For each spectrum, the `velocity` and its formal `error` (km/s), the index of the best
-    `template`, and the `significance` of the match (sigma). No match gives 0 ± infinity.
+    """The `velocity` of each spectrum and its formal `error` (km/s); 0 ± infinity with no match.
+
+    `template` is the index of the best template, and `significance` that of its match, in sigma.
     """
 
     velocity: NDArray[np.float64]

@@ -18,11 +18,8 @@ def in_angstrom(values: NDArray[Any], unit: str) -> NDArray[np.float64]:
     values = np.asarray(values, dtype=np.float64)
     if not unit:
         shortest = np.min(values, where=values > 0, initial=np.inf)
-        return values * next(
-            factor
-            for below, factor in ((1e-4, 1e10), (30, 1e4), (900, 10), (np.inf, 1))
-            if shortest <= below
-        )
+        factors = ((1e-4, 1e10), (30.0, 1e4), (900.0, 10.0), (np.inf, 1.0))
+        return np.asarray(values * next(factor for below, factor in factors if shortest <= below))
     if _ANGSTROM.fullmatch(unit):
         return values
     from astropy import units

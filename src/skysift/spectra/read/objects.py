@@ -19,6 +19,8 @@ def from_specutils(spectrum: Any, name: str = "spectrum") -> Spectra:
     from astropy.nddata import InverseVariance
 
     axis = spectrum.spectral_axis
+    if axis.ndim > 1:
+        raise InputError("each spectrum has its own wavelengths: pass list(collection) instead")
     wavelength = conventions.in_angstrom(axis.value, str(axis.unit) or "dimensionless")
 
     def by_row(values: Any) -> Any:

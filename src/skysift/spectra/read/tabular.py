@@ -57,7 +57,7 @@ def from_table(table: Table, name: str) -> Spectra:
     flux_unit = f"{written.get(flux_name, flux_name)} {table[flux_name].unit}"
     flux, ivar = conventions.per_wavelength(wavelength, flux, ivar, flux_unit)
 
-    columns = {
+    columns: dict[str, NDArray[Any]] = {
         key: _values(table[key])[first_rows] for key in ("ra", "dec") if key in table.columns
     }
     if source is not None:
