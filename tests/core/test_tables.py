@@ -134,7 +134,7 @@ def test_standard_formats_are_known_by_content(read, tmp_path, extension, compre
     assert table.meta["written"]["rv"] == "RV"
 
 
-@pytest.mark.parametrize("text", [IPAC, MRT, VIZIER, VIZIER_TSV])
+@pytest.mark.parametrize("text", [IPAC, MRT, VIZIER, VIZIER.replace(" 2 3", "  2  3"), VIZIER_TSV])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_described_text_keeps_its_units(read, text, line_end):
     table = read(text.replace("\n", line_end))

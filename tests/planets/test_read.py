@@ -176,6 +176,10 @@ def test_only_the_unit_of_the_velocities_counts(save, header, factor):
 
 
 def test_an_ambiguous_unit_needs_a_choice(save):
+    with pytest.raises(InputError, match="--rv-unit"):
+        one(save("jd,rv,err", JD, RV / 8 - 56, 0.2))
+    named = save("jd,rv,err", JD, RV, 0.4, name="binary.kms.rv")
+    assert_measurements(one(named), rv=RV * 1000, rv_err=400)
     path = save("jd,rv,err", JD, RV, 0.04)
     with pytest.raises(InputError, match="--rv-unit m/s or --rv-unit km/s"):
         one(path)
@@ -235,6 +239,12 @@ def test_an_upgrade_gets_two_zero_points(save, name, header, upgrade, label):
 def test_other_spectrographs_are_not_split(save, name):
     series = one(save("jd,rv,err", JD - JD[10] + 2457171, RV, ERROR, name=name))
     assert len(series.instruments) == 1
+
+
+@pytest.mark.parametrize("star", [[], ["HD1"]])
+def test_unnamed_labels_before_the_time(save, star):
+    series = one(save("", *star, np.where(PAIR, "APF", "PFS"), JD, RV, ERROR))
+    assert (series.instruments, len(series)) == (("APF", "PFS"), N)
 
 
 def test_indices_and_mass(save):

@@ -157,7 +157,10 @@ def _read_vizier(lines: list[str]) -> Table:
         if line.startswith(("#Table", "#RESOURCE")):
             break
         if not line.startswith("#"):
-            rows.append("\t".join(line[span].strip() for span in spans))
+            aligned = not any(line[span.stop : span.stop + 1].strip() for span in spans)
+            rows.append(
+                "\t".join([line[span].strip() for span in spans] if aligned else line.split())
+            )
     table = read_plain("\n".join(rows))
     for column, described in zip(table.itercols(), columns, strict=True):
         column.unit = parse_unit(described[2] or "")

@@ -10,6 +10,7 @@ from astropy.table import Table
 from skysift.core.errors import InputError
 from skysift.core.tables import find_column, numbers, strings
 from skysift.planets.read import names
+from skysift.planets.read.instruments import spectrograph_in
 from skysift.planets.read.names import Name
 from skysift.planets.read.times import holds_times
 
@@ -176,6 +177,10 @@ def _repeats(table: Table, column: str) -> bool:
     return len(np.unique(strings(values))) * _ROWS_PER_LABEL <= len(table)
 
 
+def _names_spectrographs(table: Table, column: str) -> bool:
+    return any(map(spectrograph_in, np.unique(strings(table[column]))[:20].tolist()))
+
+
 def _by_position(table: Table, asked: Roles) -> Columns:
     """Time, velocity and error in that order, after any star name or row number."""
     columns = [c for c in table.colnames if not np.ma.getmaskarray(table[c]).all()]
@@ -189,8 +194,11 @@ def _by_position(table: Table, asked: Roles) -> Columns:
     before, after = columns[: columns.index(time)], columns[columns.index(time) + 1 :]
     measured = [column for column in after if column in timelike][:2]
     roles = dict(zip(_REQUIRED, [time, *measured], strict=False))
-    if stars := [c for c in before if _repeats(table, c)]:
-        roles["star"] = stars[0]
+    leading = [column for column in before if _repeats(table, column)]
+    named_first = bool(leading) and _names_spectrographs(table, leading[0])
+    roles |= zip(
+        ("instrument", "star") if named_first else ("star", "instrument"), leading, strict=False
+    )
     extra = after[after.index(measured[-1]) + 1 :] if measured else []
     spectrograph = None
     if _is_hires_catalogue(table, extra):

@@ -107,13 +107,15 @@ def _infer(scale: _Scale, evidence: Evidence) -> str:
         return "m/s"
     if scale.error < _BEST_ERROR and not evidence.fwhm > _NARROWEST_LINE:
         return "km/s"
-    if scale.error >= 3 * _USUAL_ERROR:
-        return "km/s" if evidence.hint == "km/s" and scale.error < 0.7 else "m/s"
-    if evidence.hint in ("m/s", "km/s"):
+    if evidence.hint:
         return evidence.hint
+    if scale.error >= 3 * _USUAL_ERROR:
+        return "m/s"
     if scale.scatter < _QUIETEST_STAR and (scale.error < _USUAL_ERROR or scale.level > 2):
         return "km/s"
-    if scale.error >= _USUAL_ERROR or evidence.fwhm > _NARROWEST_LINE:
+    # Far from zero, the level could be a systemic velocity in km/s.
+    centred = scale.level < 5 * max(scale.scatter, 1)
+    if (scale.error >= _USUAL_ERROR and centred) or evidence.fwhm > _NARROWEST_LINE:
         return "m/s"
     raise InputError(
         f"errors of {scale.error:.2g} and a scatter of {scale.scatter:.2g} fit both a quiet star "
