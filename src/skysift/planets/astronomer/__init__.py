@@ -1,0 +1,1 @@
+"""The virtual astronomer: propose a signal, fit it, weigh it, and go round again."""

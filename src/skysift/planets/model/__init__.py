@@ -1,0 +1,1 @@
+"""The model of one star: orbits, zero points, a trend, activity and correlated noise."""

@@ -1,0 +1,1 @@
+"""The Lomb-Scargle periodogram and its false-alarm probabilities."""

@@ -1,0 +1,178 @@
+"""What a search returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skysift.core.errors import Failure
+from skysift.planets.astronomer.examine import Examination
+from skysift.planets.judging.signal import Signal, Verdict
+from skysift.planets.model.epochs import Epochs
+from skysift.planets.periodograms.fourier import FrequencyGrid
+from skysift.planets.series import Floats, Series
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+# name: unit, format, description
+_COLUMNS = {
+    "period": ("d", ".7g", "Orbital period"),
+    "period_err": ("d", ".2g", "Its error"),
+    "k": ("m/s", ".2f", "Semi-amplitude"),
+    "k_err": ("m/s", ".2f", "Its error"),
+    "ecc": (None, ".2f", "Eccentricity"),
+    "ecc_err": (None, ".2f", "Its error"),
+    "omega": ("deg", ".0f", "The star's argument of periastron"),
+    "omega_err": ("deg", ".0f", "Its error"),
+    "time_conjunction": ("d", ".3f", "Time of inferior conjunction, near the middle of the data"),
+    "time_conjunction_err": ("d", ".2g", "Its error"),
+    "msini": ("jupiterMass", ".3g", "Minimum mass, if the star's mass is known"),
+    "msini_err": ("jupiterMass", ".2g", "Its error, without that of the star's mass"),
+    "k_upper": ("m/s", ".2f", "95% upper limit on the semi-amplitude"),
+    "slope": ("m/(s yr)", ".3g", "Slope of a drift"),
+    "slope_err": ("m/(s yr)", ".2g", "Its error"),
+    "p_planet": (None, ".3f", "Probability that a companion orbits at this period"),
+    "fap": (None, ".2g", "Baluev's false-alarm probability, for white noise"),
+    "fap_monte_carlo": (None, ".2g", "False-alarm probability from shuffled velocities"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The residuals (m/s) that one round searched, their weights, and the periods fitted so far."""
+
+    residual: Floats
+    weight: Floats
+    periods: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A star's joint fit at its binned `epochs`, in m/s.
+
+    The velocities are ``zero_points + drift + activity + orbits + correlated + residual``.
+    `activity` is what follows the indices, and `correlated` the rest of the correlated noise.
+    `error` includes the `jitter` of each instrument, and is larger still for an `outlier`.
+    """
+
+    epochs: Epochs
+    grid: FrequencyGrid
+    zero_points: Floats
+    drift: Floats
+    drift_coefficients: Floats
+    activity: Floats
+    orbits: Floats
+    correlated: Floats
+    residual: Floats
+    error: Floats
+    outlier: np.typing.NDArray[np.bool_]
+    jitter: Floats
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def of(cls, examination: Examination) -> Solution:
+        """Keep what plots and limits need, and let the noise bank's large arrays go."""
+        fit = examination.fit
+        weights, residual = fit.noise.weights, fit.noise.white_part(fit.residual)
+        return cls(
+            epochs=fit.epochs,
+            grid=examination.grid,
+            zero_points=fit.part(slice(0, fit.activity_columns.start)),
+            drift=fit.part(fit.drift_columns),
+            drift_coefficients=fit.parameters[fit.drift_columns],
+            activity=fit.part(fit.activity_columns),
+            orbits=sum(map(fit.curve, range(len(fit.held))), np.zeros(len(residual))),
+            correlated=fit.residual - residual,
+            residual=residual,
+            error=np.sqrt(weights.variance),
+            outlier=weights.inflation > 2,
+            jitter=weights.jitter,
+            steps=tuple(
+                Step(step.residual, 1 / step.noise.weights.variance, 1 / step.orbits[:, 0])
+                for step in examination.steps
+            ),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class StarResult:
+    """One star's signals: those in its fit, in the order found, then the best rejected peak."""
+
+    series: Series = field(repr=False)
+    signals: tuple[Signal, ...]
+    solution: Solution = field(repr=False)
+
+    @property
+    def star(self) -> str:
+        """The star's name."""
+        return self.series.star
+
+    @property
+    def planets(self) -> list[Signal]:
+        """The signals whose verdict is `planet`."""
+        return [signal for signal in self.signals if signal.verdict == Verdict.PLANET]
+
+    def to_table(self) -> Table:
+        """One row for each signal."""
+        return SearchResult((self,)).to_table()
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """The stars that were searched, and the inputs that could not be."""
+
+    stars: tuple[StarResult, ...]
+    failures: tuple[Failure, ...] = ()
+
+    @classmethod
+    def join(cls, parts: Iterable[SearchResult], failures: Iterable[Failure] = ()) -> SearchResult:
+        """Put the results of a batch's chunks together."""
+        return cls(tuple(star for part in parts for star in part.stars), tuple(failures))
+
+    def __getitem__(self, name: str) -> StarResult:
+        return {star.star: star for star in self.stars}[name]
+
+    @property
+    def signals(self) -> list[Signal]:
+        """Every star's signals."""
+        return [signal for star in self.stars for signal in star.signals]
+
+    @property
+    def planets(self) -> list[Signal]:
+        """Every star's planets."""
+        return [signal for star in self.stars for signal in star.planets]
+
+    def to_table(self) -> Table:
+        """One row for each signal, and one for each star's best rejected peak."""
+        from astropy.table import Column, Table
+
+        signals = self.signals
+        owners = [star.series for star in self.stars for _ in star.signals]
+        numbers = [
+            Column(
+                [getattr(s, name) for s in signals],
+                name,
+                float,
+                unit=unit,
+                format=form,
+                description=text,
+            )
+            for name, (unit, form, text) in _COLUMNS.items()
+        ]
+        aliases = [" ".join(f"{alias.period:.6g}" for alias in s.aliases) for s in signals]
+        return Table(
+            [
+                Column([series.star for series in owners], "star", str),
+                *numbers,
+                Column([str(signal.verdict) for signal in signals], "verdict", str),
+                Column([signal.reason for signal in signals], "reason", str),
+                Column(aliases, "aliases", str, description="Competing periods, in days"),
+                Column([series.source for series in owners], "source", str),
+                Column(["; ".join(series.notes) for series in owners], "notes", str),
+            ],
+            copy=False,
+        )

@@ -1,0 +1,1 @@
+"""Simulated stars with known planets, to train and test the judges on."""
