@@ -14,6 +14,7 @@ from skysift.spectra.xp import XpSpectra, sampled_wavelength
 from skysift.spectra.xp_calibration import PSEUDO_WAVELENGTH, calibrate, photometer_matrix
 from skysift.spectra.xp_files import is_xp, read_xp
 
+FUZZ_TRIALS = 300
 QUIET = {"save_file": False, "disable_info": True}
 IDS = [5853498713190525696, 5762406957886626816]
 
@@ -172,7 +173,8 @@ def test_arrays_must_match_their_release():
         XpSpectra.from_arrays(random_coefficients(2), id=np.array(IDS, float))
 
 
-def test_mutated_files_are_read_or_refused(tmp_path, trials=300):
+def test_mutated_files_are_read_or_refused(tmp_path):
+    trials = FUZZ_TRIALS
     random = np.random.default_rng(0)
     long_form = "source_id,wavelength,flux,flux_error\n" + "".join(
         f"4,{wavelength}.0,1e-17,1e-18\n" for wavelength in range(336, 1021, 2)
@@ -194,3 +196,12 @@ def test_mutated_files_are_read_or_refused(tmp_path, trials=300):
         except InputError:
             refused += 1
     assert 0 < refused < trials
+
+
+def test_the_parts_of_a_text_file_hold_each_source_once(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(archive_text(random_coefficients(50)))
+    parts = list(xp_files.text_parts(path, 4000))
+    ids = [name for part in parts for batch in xp_files.iter_xp(path, part) for name in batch.id]
+    assert len(parts) > 5
+    assert ids == [IDS[0] + number for number in range(50)]

@@ -89,7 +89,7 @@ class Representation:
 
 
 def representation_names(n_pixels: int, *, labelled: bool, levels: int = 4) -> list[str]:
-    """The representations worth comparing on rows of this length, with wavelets to `levels`."""
+    """List the representations to compare on rows of this length, with wavelets to `levels`."""
     import pywt
 
     deepest = min(levels, pywt.dwt_max_level(n_pixels, WAVELET))
@@ -163,7 +163,7 @@ def _wavelet(rows: NDArray[np.float32], *, level: int, detail: bool) -> NDArray[
 def _choose_regions(
     centred: NDArray[np.float32], labels: NDArray[Any], seed: int
 ) -> NDArray[np.int64]:
-    """The pixels of those regions from which a linear model best predicts the labels.
+    """Return the pixels of those regions from which a linear model best predicts the labels.
 
     Each region is summarised by its leading components, and their products are formed once, so
     that judging a subset costs one small solve, however many spectra there are.

@@ -17,8 +17,16 @@ SAMPLES = {"dr3": 343, "dr4": 685}
 
 
 def sampled_wavelength(release: str) -> NDArray[np.float64]:
-    """The wavelengths (Å) of a release's sampled spectra."""
+    """Return the wavelengths (Å) of a release's sampled spectra."""
     return np.linspace(3360.0, 10200.0, SAMPLES[release])
+
+
+def band_columns(release: str, band: str, *, sampled: bool) -> slice:
+    """Return the coefficients, or the samples, that belong to ``bp``, ``rp`` or ``both``."""
+    # The archive blends the photometers from 635 to 643 nm.
+    blue_samples = int(np.searchsorted(sampled_wavelength(release), 6400.0))
+    edge = blue_samples if sampled else BP_COEFFICIENTS[release]
+    return {"bp": slice(edge), "rp": slice(edge, None), "both": slice(None)}[band]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,7 @@ class XpSpectra:
         values: ArrayLike,
         errors: ArrayLike | None = None,
         *,
-        id: ArrayLike | None = None,
+        id: ArrayLike | None = None,  # noqa: A002 (the name of the column)
         release: str = "dr3",
         sampled: bool = False,
         columns: Mapping[str, NDArray[Any]] | None = None,
@@ -91,11 +99,8 @@ class XpSpectra:
         return replace(self, values=values, errors=errors, id=self.id[rows], columns=columns)
 
     def band(self, name: str) -> slice:
-        """The columns of `values` that belong to ``bp`` or ``rp``."""
-        # The archive blends the photometers from 635 to 643 nm.
-        blue_samples = int(np.searchsorted(sampled_wavelength(self.release), 6400.0))
-        edge = blue_samples if self.sampled else BP_COEFFICIENTS[self.release]
-        return slice(edge) if name == "bp" else slice(edge, None)
+        """Return the columns of `values` that belong to ``bp`` or ``rp``."""
+        return band_columns(self.release, name, sampled=self.sampled)
 
     @classmethod
     def concatenate(cls, batches: Sequence["XpSpectra"]) -> Self:
@@ -117,7 +122,7 @@ class XpSpectra:
 
 
 def exact_ids(names: NDArray[Any]) -> NDArray[Any]:
-    """Identifiers as 64-bit integers or text, refusing those that floating point has rounded."""
+    """Return ids as integers or text, refusing those that floating point has rounded."""
     if names.dtype.kind == "S":
         return np.char.decode(names, "utf-8", "replace")
     if names.dtype.kind not in "iuf":

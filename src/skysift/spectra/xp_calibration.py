@@ -22,7 +22,7 @@ _SOLUTION = {"dr3": 4545469030156206080, "dr4": 4545785689505005568}
 
 
 def calibrate(spectra: XpSpectra) -> XpSpectra:
-    """The sampled form of the spectra: W/m²/nm at `sampled_wavelength`.
+    """Return the sampled form of the spectra: W/m²/nm at `sampled_wavelength`.
 
     Flux is NaN where a missing photometer would have contributed. Errors neglect the correlations
     between coefficients.
@@ -71,7 +71,7 @@ def photometer_matrix(release: str, band: str) -> NDArray[np.float64]:
 
 
 def _basis_functions(release: str) -> Any:
-    """A table of the archive's form whose sources each have one coefficient, equal to one."""
+    """Make a table of the archive's form whose sources each have one coefficient, of 1."""
     import pandas as pd
 
     n_bp = BP_COEFFICIENTS[release]
@@ -90,7 +90,7 @@ def _basis_functions(release: str) -> Any:
 
 
 def _corrected(spectra: XpSpectra) -> NDArray[np.float64]:
-    """The coefficients, with the offsets by brightness that GaiaXPy adds to those of DR4."""
+    """Return the coefficients, with the offsets by brightness that GaiaXPy adds to those of DR4."""
     coefficients = spectra.values.astype(np.float64)
     if spectra.release == "dr4":
         from gaiaxpy.input_reader.input_correction import correct_coefficients, prepare_corrections

@@ -47,6 +47,7 @@ _HEADER = re.compile(
     rb"(?=[^\r\n]*?\b(?:[br]p_coefficients|flux_error)\b)[^\r\n]*",
     re.IGNORECASE,
 )
+_ARRAY_CELL = re.compile(rb"""[(\[]-?\d\.\d+e-\d|tform\d+ *= '(?:343|685|1?[pq][ed])""")
 _DR4_SOLUTIONS = "45457856"  # how the solution_id of DR4 spectra begins
 
 
@@ -69,7 +70,9 @@ def is_xp(path: str | PathLike[str]) -> bool:
     if re.search("xp_?sampled", Path(path).name.lower()) or re.search(rb"bp ?[+/] ?rp", opening):
         return True
     is_long = b"wavelength" in opening
-    return b"source_id" in opening and (not is_long or b",336.0," in opening)
+    if not is_long:  # A catalogue may have a flux_error too, but not an array of them.
+        return b"source_id" in opening and bool(_ARRAY_CELL.search(opening))
+    return b"source_id" in opening and b",336.0," in opening
 
 
 def read_xp(path: str | PathLike[str]) -> XpSpectra:
@@ -77,29 +80,58 @@ def read_xp(path: str | PathLike[str]) -> XpSpectra:
     return XpSpectra.concatenate(list(iter_xp(path)))
 
 
-def iter_xp(path: str | PathLike[str], rows: slice = slice(None)) -> Iterator[XpSpectra]:
-    """The spectra of a file, a batch at a time. `rows` selects part of a bundle."""
+def iter_xp(
+    path: str | PathLike[str], part: slice = slice(None), *, name: str | None = None
+) -> Iterator[XpSpectra]:
+    """Return the spectra of a file, a batch at a time.
+
+    `part` selects rows of a bundle, or is one of `text_parts`. Sources without an id are called
+    after `name`, by default the file's.
+    """
     path = Path(path)
+    name = name or path.name
     with _opened(path) as stream:
         opening = stream.read(_OPENING_BYTES)
     if opening.startswith(b"PK\x03\x04"):
-        batches = _bundle_batches(path, rows)
-    elif opening.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"SIMPLE  =", b"PAR1", b"<")):
+        batches = _bundle_batches(path, part, name)
+    elif _is_text(opening):
+        batches = _text_batches(path, opening, part, name)
+    else:
         from skysift.core.tables import read_table
 
-        batches = iter([xp_from_table(read_table(path), name=path.name)])
-    else:
-        batches = _text_batches(path, opening)
+        batches = iter([xp_from_table(read_table(path), name=name)])
     count = 0
     for batch in batches:
         count += len(batch)
         yield batch
-    if count == 0:
+    if count == 0 and not part.start:
         raise InputError("the file holds no spectra: check the query that made it")
 
 
+def text_parts(path: Path, size: int) -> Iterator[slice]:
+    """Cut an uncompressed CSV or ECSV file between lines, about every `size` bytes.
+
+    Any other file is one part.
+    """
+    start, length = 0, path.stat().st_size
+    with path.open("rb") as file:
+        opening = file.read(_OPENING_BYTES)
+        can_be_cut = _is_text(opening) and b"wavelength" not in opening.lower()
+        while can_be_cut and start + 2 * size < length:
+            file.seek(start + size)
+            if not (line_end := re.search(rb"[\r\n]", file.read(2**20))):
+                break
+            yield slice(start, start := start + size + line_end.end())
+    yield slice(start, None)
+
+
+def _is_text(opening: bytes) -> bool:
+    marks = (b"\x1f\x8b", b"PK\x03\x04", b"SIMPLE  =", b"PAR1", b"<")
+    return not opening.lstrip(b"\xef\xbb\xbf \r\n").startswith(marks)
+
+
 def xp_from_table(table: Table, *, name: str = "") -> XpSpectra:
-    """The spectra of an Astropy table with the archive's columns. `name` stands in for an id."""
+    """Read an Astropy table that has the archive's columns. `name` stands in for an id."""
     from skysift.core.tables import strings
 
     columns = {column.lower(): table[column] for column in table.colnames}
@@ -118,8 +150,8 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
         raise InputError("the gzip file is damaged or cut short: download it again") from error
 
 
-def _bundle_batches(path: Path, rows: slice) -> Iterator[XpSpectra]:
-    with Bundle(path) as bundle:
+def _bundle_batches(path: Path, rows: slice, name: str) -> Iterator[XpSpectra]:
+    with Bundle(path, name=name) as bundle:
         release = bundle.text("release", "dr3")
         shape = bundle.shape("coefficients")
         if "errors" in bundle and bundle.shape("errors") != shape:
@@ -137,7 +169,7 @@ def _bundle_batches(path: Path, rows: slice) -> Iterator[XpSpectra]:
             )
 
 
-def _text_batches(path: Path, opening: bytes) -> Iterator[XpSpectra]:
+def _text_batches(path: Path, opening: bytes, part: slice, name: str) -> Iterator[XpSpectra]:
     header = _HEADER.search(opening)
     if header is None:
         raise InputError(
@@ -146,11 +178,16 @@ def _text_batches(path: Path, opening: bytes) -> Iterator[XpSpectra]:
         )
     line = header[0].decode("utf-8", "replace").lower()
     delimiter = max(",;\t ", key=lambda mark: (mark in line and mark != " ", line.count(mark)))
-    names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter))]
+    try:
+        names = [column.strip() for column in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error as error:
+        raise InputError("the header is damaged: download the file again") from error
     with _opened(path) as stream:
-        stream.seek(header.end())
-        rest = b""
-        while block := rest + stream.read(BLOCK_BYTES):
+        stream.seek(max(header.end(), part.start or 0))
+        rest, is_last = b"", False
+        while not is_last:
+            wanted = BLOCK_BYTES if part.stop is None else part.stop - stream.tell()
+            block = rest + stream.read(min(max(wanted, 0), BLOCK_BYTES))
             is_last = len(block) - len(rest) < BLOCK_BYTES
             end = len(block) if is_last else max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
             if end == 0 or ("wavelength" in names and not is_last):
@@ -160,7 +197,7 @@ def _text_batches(path: Path, opening: bytes) -> Iterator[XpSpectra]:
                 )
             block, rest = block[:end], block[end:]
             if block.strip():
-                yield _parse_block(block, names, delimiter, path.name)
+                yield _parse_block(block, names, delimiter, name)
 
 
 def _parse_block(block: bytes, names: list[str], delimiter: str, name: str) -> XpSpectra:
@@ -213,7 +250,7 @@ def _parse_cells(name: str, cells: Any) -> NDArray[np.float32]:
 
 
 def _stack_cells(name: str, column: Any) -> NDArray[np.float32]:
-    """An Astropy column of arrays, or of their text, as rows of numbers."""
+    """Return an Astropy column of arrays, or of their text, as rows of numbers."""
     import pyarrow as pa
 
     from skysift.core.tables import strings
@@ -255,7 +292,7 @@ def _assemble(
     count = len(next(iter(arrays.values()), ()))
     if "bp_coefficients" in arrays or "rp_coefficients" in arrays:
         if ids is None:
-            ids = np.array([f"{name}:{row}" for row in range(count)], str)
+            raise InputError("the table has no source_id column: add it to the query")
         is_dr4 = any(text.startswith(_DR4_SOLUTIONS) for text in texts.get("solution_id", ()))
         return _continuous(arrays, ids, "dr4" if is_dr4 else "dr3")
     if "flux" not in arrays:
