@@ -113,9 +113,8 @@ def browser():
     if executable is None:
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
-            executable_path=executable, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
+        offline = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        chromium = playwright.chromium.launch(executable_path=executable, args=offline)
         yield chromium
         chromium.close()
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shutil
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
@@ -141,10 +141,10 @@ class Command:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with self._stack:
-            if self._notes > _MAX_NOTES:
-                progress.say(f"note: and {self._notes - _MAX_NOTES:,} more notes")
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if self._notes > _MAX_NOTES:
+            self.note(f"note: and {self._notes - _MAX_NOTES:,} more notes")
+        self._stack.__exit__(kind, error, traceback)
         unusable = getattr(error, "failures", [])
         for failure in self._failures + (unusable if len(unusable) > 1 else []):
             complain(f"failed: {failure}")
@@ -161,25 +161,34 @@ class Command:
         return resume_path(self.output) if self.output else None
 
     def run(self, batch: Batch[Any, Result], *, keep: bool = False) -> Outcome[Result]:
-        """Run a batch, streaming its table to the output if there is one. See `Batch.run`."""
-        with limit_threads(1, loaded_later=True):
-            outcome = batch.run(
-                self.output,
-                overwrite=self.overwrite,
-                keep=keep,
-                jobs=self.jobs,
-                scheduler=self.scheduler,
-            )
-        self._failures += outcome.failures
+        """Run a batch, streaming its table to the output if there is one. See `Batch.run`.
+
+        If a report is wanted, the table appears only after it, so that the same command still
+        continues a run that was stopped in between.
+        """
+        with limit_threads(1, loaded_later=True), ExitStack() as finishing:
+            running = self._running(batch, keep=keep)
+            return (self._stack if self.report else finishing).enter_context(running)
+
+    @contextmanager
+    def _running(self, batch: Batch[Any, Result], *, keep: bool) -> Iterator[Outcome[Result]]:
+        from skysift.core.batch import failures_path
+
+        with batch.running(
+            self.output,
+            overwrite=self.overwrite,
+            keep=keep,
+            jobs=self.jobs,
+            scheduler=self.scheduler,
+        ) as outcome:
+            self._failures += outcome.failures
+            yield outcome
         if self.output:
             self._wrote_table(outcome.rows)
             if outcome.failures:
-                from skysift.core.batch import failures_path
-
                 self.note(
                     f"Listed {len(outcome.failures):,} failed in {failures_path(self.output)}"
                 )
-        return outcome
 
     def show(
         self,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -39,7 +39,7 @@ def print_table(
         if column.info.unit:
             heading.append(f"\n{column.info.unit}", style="dim not bold")
         is_short = max(map(len, cells), default=0) <= 20
-        justify = "right" if is_numeric(column) else "left"
+        justify: JustifyMethod = "right" if is_numeric(column) else "left"
         grid.add_column(heading, justify=justify, no_wrap=is_short, overflow="fold")
     for row in zip(*texts, strict=True):
         grid.add_row(*map(Text, row))

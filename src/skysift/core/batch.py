@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from skysift.core.chunks import Chunk, ChunkResult, make_chunks, process, process_all
 from skysift.core.errors import Failure, FailureWarning, InputError, note
-from skysift.core.files import PathLike, check_writable, resume_path
+from skysift.core.files import PathLike, check_writable, resume_path, whole_file
 from skysift.core.inputs import FAILURES_SUFFIX, Source
 from skysift.core.journal import Journal
 from skysift.core.progress import Progress, say
@@ -77,6 +78,9 @@ class Batch(Generic[Item, Result]):
     settings
         Everything else that decides the result, as JSON values, including the model's hash.
         They are saved with the table, and work done under other settings is never reused.
+    relate, relate_on
+        For what depends on all rows at once, such as groups. `relate` is given the columns
+        `relate_on` of the whole table, if it has them, and returns new columns to add.
     rank_by
         A numeric column by which the table is sorted, highest first.
     tally
@@ -90,6 +94,8 @@ class Batch(Generic[Item, Result]):
     compute: Callable[[list[Item]], Result]
     chunk_size: int = 1
     settings: Mapping[str, Any] = field(default_factory=dict)
+    relate: Callable[[Table], Table] | None = None
+    relate_on: Sequence[str] = ()
     rank_by: str | None = None
     tally: Callable[[Table], Mapping[str, float]] | None = None
 
@@ -118,16 +124,34 @@ class Batch(Generic[Item, Result]):
         interrupted one. `keep` holds the results in memory too, for a report that needs more than
         the table; since only tables are saved, such a run computes every chunk.
         """
+        with self.running(
+            output, overwrite=overwrite, keep=keep, jobs=jobs, scheduler=scheduler
+        ) as outcome:
+            return outcome
+
+    @contextmanager
+    def running(
+        self,
+        output: PathLike | None,
+        *,
+        overwrite: bool,
+        keep: bool,
+        jobs: int | None,
+        scheduler: Scheduler,
+    ) -> Iterator[Outcome[Result]]:
+        """Do as `run` does, but count the run as unfinished until the block has ended too."""
         meta = provenance(self.command, self.settings)
         if output is None:
             results, failures = self._work(jobs, scheduler, journal=None, keep=True)
-            table = join_tables([as_table(result) for result in results], rank_by=self.rank_by)
+            joined = join_tables([as_table(result) for result in results])
+            rows = self._related(lambda: Rows.of(joined))
+            table = join_tables([rows.table(block) for block in rows.blocks], rank_by=self.rank_by)
             table.meta.update(meta)
             totals = dict(self.tally(table)) if self.tally else {}
-            return Outcome(results, failures, table, len(table), totals)
+            yield Outcome(results, failures, table, len(table), totals)
+            return
 
-        output = Path(output)
-        table_format(output)
+        output, kind = Path(output), table_format(output)
         check_writable(output, overwrite=overwrite)
         self._check_not_an_input(output)
         with Journal(resume_path(output), meta) as journal:
@@ -136,20 +160,21 @@ class Batch(Generic[Item, Result]):
             except NothingDoneError:
                 journal.discard()
                 raise
-            rows = Rows.ranked(journal.rows(), self.rank_by, scratch=output.parent)
+            rows = self._related(journal.rows).ranked(self.rank_by, scratch=output.parent)
             watcher = _Watcher(self.tally)
-            _write_failures(failures, output)
-            write_rows(rows.watched(watcher.see), output, meta=meta, overwrite=overwrite)
+            with whole_file(output, overwrite=overwrite) as file:
+                write_rows(rows.watched(watcher.see), file, kind=kind, meta=meta)
+                head = join_tables(watcher.head)
+                head.meta.update(meta)
+                yield Outcome(results, failures, head, rows.length, dict(watcher.totals))
+                _write_failures(failures, output)
             journal.discard()
-        head = join_tables(watcher.head)
-        head.meta.update(meta)
-        return Outcome(results, failures, head, rows.length, dict(watcher.totals))
 
     def _work(
         self, jobs: int | None, scheduler: Scheduler, *, journal: Journal | None, keep: bool
     ) -> tuple[list[Result], list[Failure]]:
         function = partial(process, self.read, self.compute, keep=keep, encode=journal is not None)
-        chunks = make_chunks(self.sources, self.split, self.chunk_size)
+        chunks = make_chunks(self.sources, self.split, self.chunk_size, stamped=bool(journal))
         with Workers(jobs, scheduler) as workers, Progress(self.command, len(self.sources)) as bar:
             ledger = _Ledger(bar)
             if journal and not keep:
@@ -161,6 +186,12 @@ class Batch(Generic[Item, Result]):
         if not ledger.succeeded:
             raise NothingDoneError(_in_order(ledger.failures))
         return _in_order(ledger.results), _in_order(ledger.failures)
+
+    def _related(self, read_rows: Callable[[], Rows]) -> Rows:
+        rows = read_rows()
+        if self.relate and {field.name for field in rows.fields}.issuperset(self.relate_on):
+            return rows.extended(self.relate(read_rows().columns(self.relate_on)))
+        return rows
 
     def _check_not_an_input(self, output: Path) -> None:
         if output.exists() and any(

@@ -24,7 +24,7 @@ def format_value(value: Any, style: str | None = None) -> str:
         return style % value if style.startswith("%") else format(value, style)
     if isinstance(value, int | np.integer):
         return str(value)
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e9 else f"{value:.4g}"
 
 
 def format_column(column: Any) -> list[str]:

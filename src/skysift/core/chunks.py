@@ -1,14 +1,14 @@
 """Grouping sources into chunks, and working through one chunk with each failure kept apart."""
 
+import hashlib
 import os
-import warnings
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from skysift.core.errors import Failure, SkysiftWarning, describe
+from skysift.core.errors import Failure, describe, gathering_notes
 from skysift.core.inputs import Source
 from skysift.core.pools import WorkerDiedError
 from skysift.core.rows import as_table, encode_table
@@ -19,13 +19,13 @@ from skysift.core.workers import Workers
 class Chunk:
     """The sources of one task. Their grouping never depends on the number of workers.
 
-    `stamps` tell whether they have changed since an earlier run. `share` counts the whole sources
+    `stamp` tells whether they have changed since an earlier run. `share` counts the whole sources
     that end here. `failures` and `notes` arose while splitting.
     """
 
     index: int
     sources: list[Source] = field(default_factory=list)
-    stamps: list[object] = field(default_factory=list)
+    stamp: bytearray = field(default_factory=bytearray)
     share: int = 0
     failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -44,12 +44,17 @@ class ChunkResult:
 
 
 def make_chunks(
-    sources: Sequence[Source], split: Callable[[Source], Iterable[Source]] | None, size: int
+    sources: Sequence[Source],
+    split: Callable[[Source], Iterable[Source]] | None,
+    size: int,
+    *,
+    stamped: bool,
 ) -> Iterator[Chunk]:
     """Yield chunks whose sources' sizes add up to `size` or just over."""
     chunk, filled = Chunk(0), 0
     for source in sources:
-        stamp = source.stamp()
+        # Pickling is only a way to hash any object here: nothing is ever loaded from it.
+        stamp = hashlib.sha256(pickle.dumps(source.stamp())).digest() if stamped else b""
         pieces = _pieces(source, split) if split else [source]
         for position, piece in enumerate(pieces):
             if isinstance(piece, Failure):
@@ -61,7 +66,7 @@ def make_chunks(
                     yield chunk
                     chunk, filled = Chunk(chunk.index + 1), 0
                 chunk.sources.append(piece)
-                chunk.stamps.append((piece.id, position, piece.size, stamp))
+                chunk.stamp += stamp + repr((piece.id, position, piece.size)).encode()
                 filled += piece.size
         chunk.share += 1
     yield chunk
@@ -80,7 +85,7 @@ def process(
 
     def attempt(loaded: list[tuple[Source, Any]]) -> None:
         try:
-            with _noting(done.notes):
+            with gathering_notes() as notes:
                 result = compute([item for _, item in loaded])
         except Exception as error:
             if len(loaded) == 1:
@@ -90,6 +95,7 @@ def process(
                 attempt(loaded[len(loaded) // 2 :])
             return
         done.succeeded += len(loaded)
+        done.notes += notes
         if keep:
             done.results.append(result)
         if encode:
@@ -97,7 +103,7 @@ def process(
 
     loaded = []
     elsewhere = chunk.folder != Path.cwd()  # as a cluster's workers usually are
-    with _noting(done.notes):
+    with gathering_notes() as done.notes:
         for given in chunk.sources:
             source = given
             if elsewhere and given.path:
@@ -149,9 +155,8 @@ def _pieces(
     """Yield a source's pieces, the notes made while cutting it, and a failure if that broke off."""
     pieces: Iterator[Source] | None = None
     while True:
-        notes: list[str] = []
         try:
-            with _noting(notes):
+            with gathering_notes() as notes:
                 pieces = pieces or iter(split(source))
                 piece = next(pieces, None)
         except Exception as error:
@@ -171,22 +176,3 @@ def _failure(source: Source, error: Exception) -> Failure:
         for name in (source.path.absolute(), source.path, source.path.name):
             cause = cause.removeprefix(f"{name}: ")
     return Failure(source.id, str(source.path or ""), cause.removeprefix(f"{source.id}: "))
-
-
-@contextmanager
-def _noting(notes: list[str]) -> Iterator[None]:
-    """Gather the notes made inside the block, unless it fails, to pass them to the parent."""
-    made: list[str] = []
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def gather(message: Warning | str, category: type[Warning], *place: Any) -> None:
-            if issubclass(category, SkysiftWarning):
-                made.append(str(message))
-            else:
-                show(message, category, *place)
-
-        warnings.simplefilter("always", SkysiftWarning)
-        warnings.showwarning = gather  # type: ignore[assignment]
-        yield
-    notes += made

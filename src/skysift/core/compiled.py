@@ -32,7 +32,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         except RuntimeError:
             # Numba can write neither beside the source nor in the user's cache folder.
             folder = _private_cache()
-            numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
+            numba.config.CACHE_DIR = folder
             return cast("Function", numba.njit(cache=bool(folder), **options)(function))
 
     return decorate if function is None else decorate(function)
@@ -50,7 +50,7 @@ def _private_cache() -> str:
     return str(folder) if status.st_uid == os.getuid() and not status.st_mode & 0o077 else ""
 
 
-class _Announcer(event.Listener):
+class _Announcer(event.Listener):  # type: ignore[misc]
     """Explains the wait, the first time that a kernel is not found in the cache."""
 
     announced = False
@@ -64,4 +64,4 @@ class _Announcer(event.Listener):
         pass
 
 
-event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
+event.register("numba:compile", _Announcer())

@@ -1,7 +1,12 @@
 """The errors that skysift raises on purpose. Each carries one line for the user to read."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+
+_GATHERED: ContextVar[list[str] | None] = ContextVar("gathered_notes", default=None)
 
 
 class SkysiftError(Exception):
@@ -18,7 +23,21 @@ class SkysiftWarning(UserWarning):
 
 def note(message: str) -> None:
     """Tell the user of something assumed, dropped or doubted, from any process of a run."""
-    warnings.warn(message, SkysiftWarning, stacklevel=2)
+    if (gathered := _GATHERED.get()) is None:
+        warnings.warn(message, SkysiftWarning, stacklevel=2)
+    else:
+        gathered.append(message)
+
+
+@contextmanager
+def gathering_notes() -> Iterator[list[str]]:
+    """Hold back the notes that this thread makes inside the block, in the list that is given."""
+    notes: list[str] = []
+    token = _GATHERED.set(notes)
+    try:
+        yield notes
+    finally:
+        _GATHERED.reset(token)
 
 
 def describe(error: BaseException) -> str:

@@ -3,12 +3,14 @@
 import gzip
 import io
 import os
+import sys
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast, overload
 
 from skysift.core import limits
 from skysift.core.errors import InputError, note
@@ -57,7 +59,38 @@ class Source:
         return os.path.abspath(self.path), status.st_size, times, self.data
 
 
-def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> list[Source]:
+class _File(NamedTuple):
+    """A listed file, in a fifth of the memory that its `Source` takes."""
+
+    id: str
+    folder: str
+
+    @property
+    def absolute(self) -> str:
+        return os.path.abspath(os.path.join(self.folder, self.id))
+
+
+class _Listing(Sequence[Source]):
+    """Sources, of which those that are files are made only when asked for."""
+
+    def __init__(self, entries: list[_File | Source]) -> None:
+        self._entries = entries
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Source: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Source]: ...
+    def __getitem__(self, index: int | slice) -> Source | Sequence[Source]:
+        if isinstance(index, slice):
+            return _Listing(self._entries[index])
+        entry = self._entries[index]
+        return Source(entry.id, Path(entry.folder, entry.id)) if isinstance(entry, _File) else entry
+
+
+def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> Sequence[Source]:
     """List the sources in a path, a folder, an `@list.txt`, an object, or a list of these.
 
     Files come first, each once and sorted, so that the order of the arguments changes nothing.
@@ -69,21 +102,18 @@ def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> lis
         The lower-case endings, such as `.fits`, of the files to take from folders, gzipped or not.
         Hidden files and READMEs are always left out; a file given by name is always taken.
     """
-    files: dict[str, Source] = {}
+    files: list[_File] = []
     objects: list[Source] = []
     for given in _each(inputs):
         if isinstance(given, Source):
             objects.append(given)
         elif isinstance(given, str | os.PathLike):
-            for source in _expand(os.fspath(given), suffixes):
-                key = os.path.abspath(str(source.path))
-                if key not in files or source.id > files[key].id:
-                    files[key] = source
+            files += _expand(os.fspath(given), suffixes)
         else:
             objects.append(Source(str(len(objects)), data=given))
     if not files and not objects:
         raise InputError("there are no inputs; give a file, a folder or @list.txt")
-    return sorted(_with_distinct_ids(files), key=lambda source: source.id) + objects
+    return _Listing([*_distinct(files), *objects])
 
 
 def open_binary(path: Path) -> IO[bytes]:
@@ -117,14 +147,14 @@ def suffix_of(path: Path | str) -> str:
 
 
 def _each(inputs: object) -> list[object]:
-    if isinstance(inputs, list | set | Iterator):
+    if isinstance(inputs, list | set | Iterator | _Listing):
         return list(inputs)
     if isinstance(inputs, tuple) and all(isinstance(one, str | os.PathLike) for one in inputs):
         return list(inputs)
     return [inputs]
 
 
-def _expand(name: str, suffixes: Collection[str] | None) -> Iterator[Source]:
+def _expand(name: str, suffixes: Collection[str] | None) -> Iterator[_File]:
     if name.startswith("@") and not os.path.exists(name):
         for path in _read_list(Path(name[1:]).expanduser()):
             yield from _file_or_folder(path, suffixes)
@@ -132,12 +162,12 @@ def _expand(name: str, suffixes: Collection[str] | None) -> Iterator[Source]:
         yield from _file_or_folder(Path(name).expanduser(), suffixes)
 
 
-def _file_or_folder(path: Path, suffixes: Collection[str] | None) -> Iterator[Source]:
+def _file_or_folder(path: Path, suffixes: Collection[str] | None) -> Iterator[_File]:
     # A missing file stays on the list, to fail with its cause while the others are done.
     if os.path.isdir(path):
         yield from _walk(path, suffixes)
     else:
-        yield Source(path.name, path)
+        yield _File(path.name, sys.intern(str(path.parent)))
 
 
 def _read_list(listing: Path) -> Iterator[Path]:
@@ -156,7 +186,7 @@ def _read_list(listing: Path) -> Iterator[Path]:
             yield beside if not os.path.exists(path) and os.path.exists(beside) else path
 
 
-def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[Source]:
+def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[_File]:
     endings = tuple(suffixes) if suffixes is not None else ("",)
     found = 0
     passed_over: Counter[str] = Counter()
@@ -176,12 +206,12 @@ def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[Source]:
                 continue
             if plain.endswith(endings):
                 found += 1
-                yield Source(prefix + name, Path(parent, name))
+                yield _File(prefix + name, str(folder))
             else:
                 passed_over[suffix_of(name) or "no extension"] += 1
     for error in unreadable:
         found += 1
-        yield Source(os.path.relpath(error.filename, folder), Path(error.filename))
+        yield _File(os.path.relpath(error.filename, folder), str(folder))
     if not found:
         kinds = f" ({', '.join(sorted(endings))})" if suffixes else ""
         raise InputError(f"{folder}: no files to read{kinds}; name files of other kinds directly")
@@ -198,13 +228,15 @@ def _is_stray(name: str) -> bool:
     )
 
 
-def _with_distinct_ids(files: dict[str, Source]) -> Iterator[Source]:
-    """Rename files that share an id by their paths below the folder that holds them all."""
-    counts = Counter(source.id for source in files.values())
-    clashing = [path for path, source in files.items() if counts[source.id] > 1]
-    root = os.path.commonpath(clashing) if clashing else ""
-    for path, source in files.items():
-        if counts[source.id] > 1:
-            yield replace(source, id=Path(path).relative_to(root).as_posix())
-        else:
-            yield source
+def _distinct(files: list[_File]) -> list[_File]:
+    """Sort files and drop repeats. Those that share an id are named from a folder above them."""
+    files.sort()
+    if len({file.folder for file in files}) == 1:
+        return [file for file, _ in groupby(files)]
+    # A file that was reached in two ways keeps its longer name.
+    by_path = {file.absolute: file for file in sorted(files, key=lambda file: len(file.id))}
+    counts = Counter(file.id for file in by_path.values())
+    if clashing := [path for path, file in by_path.items() if counts[file.id] > 1]:
+        root = os.path.commonpath(clashing)
+        by_path |= {path: _File(Path(path).relative_to(root).as_posix(), root) for path in clashing}
+    return sorted(by_path.values())

@@ -8,7 +8,6 @@ short by a kill fails its checksum and is dropped. One whose key no longer turns
 import hashlib
 import json
 import os
-import pickle
 import struct
 import sys
 import zlib
@@ -85,9 +84,7 @@ class Journal:
         self._path.unlink(missing_ok=True)
 
     def _key(self, chunk: Chunk) -> bytes:
-        # Pickling is only a way to hash any object here: nothing is ever loaded from it.
-        content = self._salt + pickle.dumps(chunk.stamps)
-        return hashlib.blake2b(content, digest_size=16).digest()
+        return hashlib.blake2b(self._salt + chunk.stamp, digest_size=16).digest()
 
     def _place(self, chunk: Chunk, offset: int) -> None:
         self._offsets.extend([-1] * (chunk.index + 1 - len(self._offsets)))

@@ -2,15 +2,17 @@
 
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from skysift.core.errors import InputError, SkysiftError
-from skysift.core.threads import limit_threads, thread_environment
+from skysift.core.threads import thread_environment
 
 _CONNECT_SECONDS = 10
 _TASKS_PER_WORKER = 2  # one running and one waiting, so that no worker idles
@@ -105,7 +107,8 @@ class LocalPool:
             )
         news = None if slot.function is self._function else self._function
         try:
-            future = slot.executor.submit(_call_latest, news, item)
+            with _holding_ctrl_c():
+                future = slot.executor.submit(_call_latest, news, item)
         except BrokenExecutor:
             _stop(slot)
             return self._submit_to(slot, item)
@@ -113,6 +116,22 @@ class LocalPool:
         slot.function = self._function
         slot.futures.append(future)
         return future
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Put off Ctrl-C, so that a process started in the block is born deaf to it."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # starting it inside the block would lift the hold
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def _stop(slot: _Slot) -> None:
@@ -167,7 +186,7 @@ class DaskPool:
 
     def submit(self, item: Any) -> Any:
         """Give an item to the scheduler."""
-        future = self._client.submit(_call_on_one_thread, self._function, _Sealed(item), pure=False)
+        future = self._client.submit(_call_sealed, self._function, _Sealed(item), pure=False)
         self._futures.add(future)
         return future
 
@@ -203,9 +222,8 @@ class _Sealed:
         return self._value
 
 
-def _call_on_one_thread(function: Callable[[Any], Any], item: _Sealed) -> Any:
-    with limit_threads(1):
-        return function(item.open())
+def _call_sealed(function: Callable[[Any], Any], item: _Sealed) -> Any:
+    return function(item.open())
 
 
 def _connect(address: str) -> Any:

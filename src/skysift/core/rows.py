@@ -73,6 +73,23 @@ class Rows:
             return self
         return replace(self, blocks=_merge_sort(self, column, scratch))
 
+    def columns(self, names: Sequence[str]) -> Table:
+        """Return all the rows of a few columns, in memory."""
+        few = replace(self, fields=[field for field in self.fields if field.name in names])
+        blocks = [{name: block[name] for name in names} for block in self.blocks]
+        return few.table(_concatenate(blocks, few.fields))
+
+    def extended(self, extra: Table) -> Rows:
+        """Add the columns of a table of the same length."""
+        fields, added = _take_apart(extra)
+
+        def blocks() -> Iterator[Block]:
+            start = 0
+            for block in self.blocks:
+                yield block | _select(added, slice(start, start := start + _length(block)))
+
+        return Rows([*self.fields, *fields], self.length, blocks())
+
     def watched(self, see: Callable[[Table], None]) -> Rows:
         """Show each block, as a table, to `see` on its way past."""
 

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
 
 _VARIABLES = (
     "OMP_NUM_THREADS",
@@ -32,10 +34,16 @@ def limit_threads(count: int, *, loaded_later: bool = False) -> Iterator[None]:
                 stack.callback(_set_variable, name, os.environ.get(name))
                 _set_variable(name, value)
         if "numpy" in sys.modules:
-            from threadpoolctl import threadpool_limits
-
-            stack.enter_context(threadpool_limits(count))
+            stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=count))
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules_loaded: int) -> Any:
+    """Find the loaded libraries' thread pools: slow, so done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _set_variable(name: str, value: str | None) -> None:

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
+from functools import partial
 from itertools import chain, islice
 from queue import SimpleQueue
 from typing import Any, Self, TypeAlias, TypeVar
 
-from skysift.core.errors import InputError
+from skysift.core.errors import InputError, gathering_notes, note
 from skysift.core.pools import DaskPool, LocalPool, Pool, WorkerDiedError
 from skysift.core.progress import Progress
 from skysift.core.threads import limit_threads
@@ -85,22 +86,21 @@ class Workers:
     ) -> Iterator[tuple[int, Item, Result | WorkerDiedError]]:
         """Yield each item's position, the item and its result, as soon as it is finished."""
         tasks: Iterator[tuple[int, Item]] = enumerate(items)
-        with limit_threads(1):
-            while self._pool is None:
-                if self._scheduler is not None:
-                    self._pool = DaskPool(self._scheduler)
-                elif self._wants_pool():
-                    ahead = list(islice(tasks, 2))
-                    if len(ahead) < 2:
-                        yield from (self._run_here(function, *task) for task in ahead)
-                        return
-                    tasks = chain(ahead, tasks)
-                    self._pool = LocalPool(self._processes())
-                elif (task := next(tasks, None)) is not None:
-                    yield self._run_here(function, *task)
-                else:
+        while self._pool is None:
+            if self._scheduler is not None:
+                self._pool = DaskPool(self._scheduler)
+            elif self._wants_pool():
+                ahead = list(islice(tasks, 2))
+                if len(ahead) < 2:
+                    yield from (self._run_here(function, *task) for task in ahead)
                     return
-            yield from self._run_in(self._pool, function, tasks, bounded_lead=bounded_lead)
+                tasks = chain(ahead, tasks)
+                self._pool = LocalPool(self._processes())
+            elif (task := next(tasks, None)) is not None:
+                yield self._run_here(function, *task)
+            else:
+                return
+        yield from self._run_in(self._pool, function, tasks, bounded_lead=bounded_lead)
 
     def _processes(self) -> int:
         if self._jobs is None:
@@ -117,7 +117,8 @@ class Workers:
         self, function: Callable[[Item], Result], index: int, item: Item
     ) -> tuple[int, Item, Result]:
         start = time.perf_counter()
-        result = function(item)
+        with limit_threads(1):
+            result = function(item)
         seconds = time.perf_counter() - start
         if self._seconds_here is None:
             self._seconds_here = max(seconds - _WARM_UP_SECONDS, 0.0)
@@ -133,7 +134,7 @@ class Workers:
         *,
         bounded_lead: bool,
     ) -> Iterator[tuple[int, Item, Result | WorkerDiedError]]:
-        pool.use(function)
+        pool.use(partial(_run_away, function))
         running: dict[Any, tuple[int, Item]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
         newest = 0
@@ -151,7 +152,15 @@ class Workers:
                 return
             future = finished.get()
             try:
-                result = pool.result(future)
+                result, notes = pool.result(future)
             except WorkerDiedError as error:
-                result = error
+                result, notes = error, []
+            for message in notes:
+                note(message)
             yield *running.pop(future), result
+
+
+def _run_away(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[str]]:
+    """In a worker, return the result together with the notes for the user."""
+    with limit_threads(1), gathering_notes() as notes:
+        return function(item), notes

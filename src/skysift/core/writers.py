@@ -38,14 +38,14 @@ def write_table(table: Table, path: PathLike, *, overwrite: bool = False) -> Non
     formula is led by an apostrophe.
     """
     meta = _plain({"skysift": skysift.__version__, **table.meta})
-    write_rows(Rows.of(table), path, meta=meta, overwrite=overwrite)
-
-
-def write_rows(rows: Rows, path: PathLike, *, meta: Meta, overwrite: bool = False) -> None:
-    """Write a table of any length, holding one block of it at a time."""
-    write = _WRITERS[table_format(path)]
+    kind = table_format(path)
     with whole_file(path, overwrite=overwrite) as file:
-        write(rows, meta, file)
+        write_rows(Rows.of(table), file, kind=kind, meta=meta)
+
+
+def write_rows(rows: Rows, file: IO[bytes], *, kind: str, meta: Meta) -> None:
+    """Write a table of any length in a `table_format`, holding one block of it at a time."""
+    _WRITERS[kind](rows, meta, file)
 
 
 def table_format(path: PathLike) -> str:

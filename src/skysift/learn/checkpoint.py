@@ -56,7 +56,7 @@ def _digest(values: tuple[object, ...]) -> str:
         if hasattr(value, "__array__"):
             array = np.ascontiguousarray(value)
             digest.update(f"{array.dtype} {array.shape}".encode())
-            digest.update(array)
+            digest.update(array.data)
         else:
             digest.update(repr(value).encode())
     return digest.hexdigest()[:24]

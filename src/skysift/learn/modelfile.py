@@ -57,7 +57,7 @@ class ModelFile:
         digest = hashlib.sha256(_to_json(self._description()).encode())
         for name, array in sorted(self._stored_arrays().items()):
             digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-            digest.update(array)
+            digest.update(array.data)
         return digest.hexdigest()[:16]
 
     def group(self, name: str) -> dict[str, NDArray[Any]]:
