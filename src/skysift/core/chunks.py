@@ -134,13 +134,17 @@ def process_all(
 def _salvage(
     workers: Workers, function: Callable[[Chunk], ChunkResult], sources: list[Source]
 ) -> ChunkResult:
-    """Redo sources that killed their workers, in halves, until only the fatal ones are lost."""
-    if len(sources) < 2:
-        return ChunkResult(failures=[_failure(source, WorkerDiedError()) for source in sources])
+    """Redo sources that killed their workers, half at a time, until only the fatal ones are lost.
+
+    Nothing else runs meanwhile, so no source is blamed for a death that another one caused.
+    """
     middle = len(sources) // 2
-    halves = [Chunk(0, sources[:middle]), Chunk(1, sources[middle:])]
     whole = ChunkResult()
-    for _, done in sorted(process_all(workers, function, halves), key=lambda pair: pair[0].index):
+    for half in filter(None, [sources[:middle], sources[middle:]]):
+        ((_, _, done),) = workers.as_finished(function, [Chunk(0, half)])
+        if isinstance(done, WorkerDiedError):
+            lost = ChunkResult(failures=[_failure(half[0], done)])
+            done = lost if len(half) == 1 else _salvage(workers, function, half)
         whole.succeeded += done.succeeded
         whole.results += done.results
         whole.tables += done.tables

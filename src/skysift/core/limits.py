@@ -16,8 +16,9 @@ class Limit:
     def check(self, count: float) -> None:
         """Refuse a count that is past the limit, negative or not a number."""
         if not 0 <= count <= self.maximum:
+            shown = f"{count:,.0f}" if abs(count) < 1e18 else "an absurd number of"
             raise InputError(
-                f"{count:,.0f} {self.what} is outside the limit of {self.maximum:,}; {self.remedy}"
+                f"{shown} {self.what} is outside the limit of {self.maximum:,}; {self.remedy}"
             )
 
 

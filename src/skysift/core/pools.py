@@ -7,11 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import skysift
 from skysift.core.errors import InputError, SkysiftError
+from skysift.core.progress import say
 from skysift.core.threads import thread_environment
 
 _CONNECT_SECONDS = 10
@@ -59,8 +61,6 @@ class LocalPool:
     Loky starts them, since it works in notebooks and in scripts with no `__main__` guard.
     """
 
-    _ATTEMPTS = 3
-
     def __init__(self, processes: int) -> None:
         self._slots = [_Slot() for _ in range(processes)]
         self._function: Callable[[Any], Any] | None = None
@@ -81,16 +81,15 @@ class LocalPool:
 
     def result(self, future: Any) -> Any:
         """Return a task's value. If its process died, try it again, alone in a fresh one."""
-        item = future.item
-        for attempt in range(self._ATTEMPTS):
-            spare = _Slot()
-            try:
-                return (self._submit_to(spare, item) if attempt else future).result()
-            except BrokenExecutor:
-                continue
-            finally:
-                _stop(spare)
-        raise WorkerDiedError
+        with suppress(BrokenExecutor):
+            return future.result()
+        spare = _Slot()
+        try:
+            return self._submit_to(spare, future.item).result()
+        except BrokenExecutor as error:
+            raise WorkerDiedError from error
+        finally:
+            _stop(spare)
 
     def close(self) -> None:
         """Kill the processes."""
@@ -182,6 +181,8 @@ class DaskPool:
 
     def use(self, function: Callable[[Any], Any]) -> None:
         """Set the function to run. As a task's result, it survives the loss of any worker."""
+        if self._function is None:
+            self._check_installed()
         self._function = self._client.submit(_Sealed(function).open, pure=False)
 
     def submit(self, item: Any) -> Any:
@@ -210,6 +211,22 @@ class DaskPool:
             self._client.close()
         else:
             self._client.cancel(list(self._futures))
+
+    def _check_installed(self) -> None:
+        """Refuse workers without this skysift: Dask would lose them, and wait for ever."""
+        from importlib import metadata
+
+        if not self._client.nthreads():
+            say("Waiting for the cluster's first worker.")
+        try:
+            theirs = self.result(self._client.submit(metadata.version, "skysift", pure=False))
+        except metadata.PackageNotFoundError:
+            theirs = None
+        if theirs != skysift.__version__:
+            raise SkysiftError(
+                f"the cluster's workers need skysift {skysift.__version__}, and have "
+                f"{theirs or 'none'}; start them from this environment"
+            )
 
 
 class _Sealed:
