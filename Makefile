@@ -17,8 +17,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/lint-imports
 
 # Needs SKYSIFT_DATA. To run only some: make bench BENCHMARKS=benchmarks/planets_*.py
-BENCHMARKS ?= $(filter-out benchmarks/common.py,$(wildcard benchmarks/*.py))
+BENCHMARKS ?= $(filter-out %common.py,$(wildcard benchmarks/*.py))
 bench: $(VENV)/.has-bench
+	$(BIN)/python -m compileall -q src
 	@for script in $(BENCHMARKS); do printf '## %s\n\n' $$script; $(BIN)/python $$script || exit; done
 
 docs: $(VENV)/.has-docs

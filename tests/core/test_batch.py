@@ -50,7 +50,8 @@ def test_a_bad_input_fails_alone(toy, folder, tmp_path):
     (folder / "01.txt").write_text("nonsense")
     (folder / "04.txt").write_text("-4")
     output = tmp_path / "out.csv"
-    outcome = toy.plan([folder, tmp_path / "gone.txt"]).run(output)
+    with pytest.warns(SkysiftWarning):
+        outcome = toy.plan([folder, tmp_path / "gone.txt"]).run(output)
     assert outcome.rows == 10
     assert [tuple(row) for row in Table.read(failures_path(output))] == [
         ("01.txt", str(folder / "01.txt"), "not a number; write one"),
@@ -91,6 +92,34 @@ def test_resume_redoes_only_what_is_unfinished_or_changed(toy, folder, tmp_path,
     assert reads() == [f"{number:02}.txt" for number in (3, 4, 5, 9, 10, 11)]
     assert outcome.table["score"].tolist() == [0, 2, 4, 6, 18, *range(10, 24, 2)]
     assert not resume_path(output).exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "kept", "files_read"),
+    [
+        ({}, [0, 6, 12, 18], 12),
+        ({"kept_rows": 4}, [0, 6], 9),
+        ({"kept_rows": 4, "rank_by": "score"}, [12, 18], 6),
+    ],
+)
+def test_a_report_gets_the_results_behind_the_top_rows(
+    toy, folder, tmp_path, reads, options, kept, files_read
+):
+    batch = toy.plan(folder, **options)
+    stopped_after(batch, 3, tmp_path / "out.csv")
+    reads()
+    outcome = batch.run(tmp_path / "out.csv", keep=True, jobs=1)
+    assert [result["score"][0] for result in outcome.results] == kept
+    assert len(reads()) == files_read
+
+
+def test_a_run_in_which_all_fails_spares_earlier_work(toy, folder, tmp_path, reads):
+    stopped_after(toy.plan(folder), 3, tmp_path / "out.csv")
+    with pytest.raises(InputError):
+        toy.plan(tmp_path / "mistyped").run(tmp_path / "out.csv")
+    reads()
+    toy.plan(folder).run(tmp_path / "out.csv", jobs=1)
+    assert len(reads()) == 3
 
 
 def test_other_settings_reuse_nothing(toy, folder, tmp_path):

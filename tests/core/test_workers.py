@@ -94,7 +94,8 @@ def test_work_moves_to_a_pool_once_it_is_worth_it(monkeypatch):
 def test_a_dying_worker_costs_only_the_file_that_kills_it(toy, folder):
     (folder / "00.txt").write_text("die once")
     (folder / "09.txt").write_text("die")
-    outcome = toy.plan(folder).run(jobs=2)
+    with pytest.warns(SkysiftWarning):
+        outcome = toy.plan(folder).run(jobs=2)
     assert outcome.table["score"].tolist() == [score for score in SCORES if score != 18]
     assert [str(failure) for failure in outcome.failures] == [
         f"{folder / '09.txt'}: its worker died each time, perhaps out of memory"

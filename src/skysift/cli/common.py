@@ -126,7 +126,7 @@ class Command:
     writes: Literal["table", "other"] = "other"
 
     _failures: list[Failure] = field(default_factory=list, init=False)
-    _notes: int = field(default=0, init=False)
+    _notes: set[int] = field(default_factory=set, init=False)  # the hash of each
     _stack: ExitStack = field(default_factory=ExitStack, init=False)
 
     def __enter__(self) -> Self:
@@ -142,11 +142,11 @@ class Command:
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        if self._notes > _MAX_NOTES:
-            self.note(f"note: and {self._notes - _MAX_NOTES:,} more notes")
+        if len(self._notes) > _MAX_NOTES:
+            self.note(f"note: and {len(self._notes) - _MAX_NOTES:,} more notes")
         self._stack.__exit__(kind, error, traceback)
         unusable = getattr(error, "failures", [])
-        for failure in self._failures + (unusable if len(unusable) > 1 else []):
+        for failure in dict.fromkeys(self._failures + (unusable if len(unusable) > 1 else [])):
             complain(f"failed: {failure}")
         if isinstance(error, KeyboardInterrupt):
             resumable = self.output is not None and resume_path(self.output).exists()
@@ -260,7 +260,7 @@ class Command:
         failure = getattr(message, "failure", None)
         if failure is not None:
             self._failures.append(failure)
-            return
-        self._notes += 1
-        if self._notes <= _MAX_NOTES:
-            self.note(f"note: {message}")
+        elif (seen := hash(str(message))) not in self._notes:
+            self._notes.add(seen)
+            if len(self._notes) <= _MAX_NOTES:
+                self.note(f"note: {message}")

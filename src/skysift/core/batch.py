@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from skysift.core.chunks import Chunk, ChunkResult, make_chunks, process, process_all
+from skysift.core.chunks import Chunk, ChunkResult, Split, make_chunks, process, process_all
 from skysift.core.errors import Failure, FailureWarning, InputError, note
 from skysift.core.files import PathLike, check_writable, resume_path, whole_file
 from skysift.core.inputs import FAILURES_SUFFIX, Source
 from skysift.core.journal import Journal
 from skysift.core.progress import Progress, say
-from skysift.core.rows import Rows, as_table, join_tables
+from skysift.core.rows import Rows, as_table, holding_top_rows, join_tables
 from skysift.core.workers import Scheduler, Workers
 from skysift.core.writers import provenance, table_format, write_rows, write_table
 
@@ -28,6 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 HEAD_ROWS = 10_000
+_HELD_CHUNKS = 32  # so that a small run with a report computes nothing twice
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Outcome(Generic[Result]):
     Attributes
     ----------
     results
-        What `compute` returned for each chunk, in order. Empty if they went straight to a file.
+        What `compute` returned for each chunk, in order. If the table went to a file, this is
+        empty, or with `keep` covers its top `Batch.kept_rows` rows.
     failures
         The inputs that gave nothing, with the causes.
     table
@@ -67,7 +70,7 @@ class Batch(Generic[Item, Result]):
         From `find_sources`, or made directly: `Source(str(seed), data=seed)`.
     split
         Cuts a large source into pieces, lazily, in the calling process. It returns `[source]`
-        for one that needs no cutting.
+        for one that needs no cutting, and a `Failure` in place of a piece that is lost.
     read
         Loads one source or piece, in a worker. By default the item is the source's `data`.
     compute
@@ -85,11 +88,13 @@ class Batch(Generic[Item, Result]):
         A numeric column by which the table is sorted, highest first.
     tally
         Counts or sums over some rows of the table, to be added up over all of them.
+    kept_rows
+        How many rows from the top of the table a report shows in detail, if not all. See `run`.
     """
 
     command: str
     sources: Sequence[Source]
-    split: Callable[[Source], Iterable[Source]] | None = None
+    split: Split | None = None
     read: Callable[[Source], Item] | None = None
     compute: Callable[[list[Item]], Result]
     chunk_size: int = 1
@@ -98,16 +103,16 @@ class Batch(Generic[Item, Result]):
     relate_on: Sequence[str] = ()
     rank_by: str | None = None
     tally: Callable[[Table], Mapping[str, float]] | None = None
+    kept_rows: int | None = None
 
     def collect(self, jobs: int | None = None, scheduler: Scheduler = None) -> Outcome[Result]:
         """Do the work and return its results. Each failure is also given as a warning.
 
         Raises `InputError` if every input failed.
         """
-        results, failures = self._work(jobs, scheduler, journal=None, keep=True)
-        for failure in failures:
-            warnings.warn(FailureWarning(failure), stacklevel=3)
-        return Outcome(results, failures)
+        with Workers(jobs, scheduler) as workers:
+            ledger = self._work(workers, journal=None, keep=True)
+        return _warned_of(Outcome(_in_order(ledger.results), _in_order(ledger.failures)))
 
     def run(
         self,
@@ -121,13 +126,13 @@ class Batch(Generic[Item, Result]):
         """Do the work and make its table: in memory, or streamed to `output`.
 
         With an output, finished chunks are saved as they come, and the same call continues an
-        interrupted one. `keep` holds the results in memory too, for a report that needs more than
-        the table; since only tables are saved, such a run computes every chunk.
+        interrupted one. `keep` also gives the results behind the top `kept_rows` rows, for a report
+        that needs more than the table. Failures are treated as by `collect`.
         """
         with self.running(
             output, overwrite=overwrite, keep=keep, jobs=jobs, scheduler=scheduler
         ) as outcome:
-            return outcome
+            return _warned_of(outcome)
 
     @contextmanager
     def running(
@@ -142,24 +147,19 @@ class Batch(Generic[Item, Result]):
         """Do as `run` does, but count the run as unfinished until the block has ended too."""
         meta = provenance(self.command, self.settings)
         if output is None:
-            results, failures = self._work(jobs, scheduler, journal=None, keep=True)
-            joined = join_tables([as_table(result) for result in results])
-            rows = self._related(lambda: Rows.of(joined))
-            table = join_tables([rows.table(block) for block in rows.blocks], rank_by=self.rank_by)
-            table.meta.update(meta)
-            totals = dict(self.tally(table)) if self.tally else {}
-            yield Outcome(results, failures, table, len(table), totals)
+            with Workers(jobs, scheduler) as workers:
+                ledger = self._work(workers, journal=None, keep=True)
+            yield self._in_memory(ledger, meta)
             return
 
         output, kind = Path(output), table_format(output)
         check_writable(output, overwrite=overwrite)
         self._check_not_an_input(output)
         with Journal(resume_path(output), meta) as journal:
-            try:
-                results, failures = self._work(jobs, scheduler, journal=journal, keep=keep)
-            except NothingDoneError:
-                journal.discard()
-                raise
+            with Workers(jobs, scheduler) as workers:
+                ledger = self._work(workers, journal=journal, keep=keep)
+                results = self._top_results(workers, journal, ledger.results) if keep else []
+            failures = _in_order(ledger.failures)
             rows = self._related(journal.rows).ranked(self.rank_by, scratch=output.parent)
             watcher = _Watcher(self.tally)
             with whole_file(output, overwrite=overwrite) as file:
@@ -170,22 +170,50 @@ class Batch(Generic[Item, Result]):
                 _write_failures(failures, output)
             journal.discard()
 
-    def _work(
-        self, jobs: int | None, scheduler: Scheduler, *, journal: Journal | None, keep: bool
-    ) -> tuple[list[Result], list[Failure]]:
-        function = partial(process, self.read, self.compute, keep=keep, encode=journal is not None)
+    def _work(self, workers: Workers, *, journal: Journal | None, keep: bool) -> _Ledger:
+        function = partial(process, self.read, self.compute, keep=keep, encode=bool(journal))
         chunks = make_chunks(self.sources, self.split, self.chunk_size, stamped=bool(journal))
-        with Workers(jobs, scheduler) as workers, Progress(self.command, len(self.sources)) as bar:
-            ledger = _Ledger(bar)
-            if journal and not keep:
+        with Progress(self.command, len(self.sources)) as progress:
+            ledger = _Ledger(progress)
+            if journal:
                 chunks = _not_yet_done(chunks, journal, ledger)
             for chunk, done in process_all(workers, function, chunks):
                 if journal:
                     journal.save(chunk, done)
+                    if self.kept_rows and chunk.index >= _HELD_CHUNKS:
+                        done.results = []
                 ledger.record(chunk, done)
         if not ledger.succeeded:
+            if journal and not journal.resumed:
+                journal.discard()
             raise NothingDoneError(_in_order(ledger.failures))
-        return _in_order(ledger.results), _in_order(ledger.failures)
+        return ledger
+
+    def _in_memory(self, ledger: _Ledger, meta: Mapping[str, Any]) -> Outcome[Result]:
+        results = _in_order(ledger.results)
+        joined = join_tables([as_table(result) for result in results])
+        rows = self._related(lambda: Rows.of(joined))
+        table = join_tables([rows.table(block) for block in rows.blocks], rank_by=self.rank_by)
+        table.meta.update(meta)
+        totals = dict(self.tally(table)) if self.tally else {}
+        return Outcome(results, _in_order(ledger.failures), table, len(table), totals)
+
+    def _top_results(
+        self, workers: Workers, journal: Journal, held: dict[int, list[Result]]
+    ) -> list[Result]:
+        """Return the results behind the top rows. Only tables are saved, so some are made again."""
+        if self.kept_rows is None:
+            wanted = {index for index, _ in journal.tables()}
+        else:
+            wanted = holding_top_rows(journal.tables(), self.kept_rows, self.rank_by)
+        results = {index: held[index] for index in wanted & held.keys()}
+        missing = wanted - held.keys()
+        chunks = make_chunks(self.sources, self.split, self.chunk_size, stamped=False)
+        again = islice((chunk for chunk in chunks if chunk.index in missing), len(missing))
+        function = partial(process, self.read, self.compute, keep=True, encode=False)
+        for chunk, done in process_all(workers, function, again):
+            results[chunk.index] = done.results
+        return _in_order(results)
 
     def _related(self, read_rows: Callable[[], Rows]) -> Rows:
         rows = read_rows()
@@ -234,6 +262,12 @@ class _Ledger:
         for message in chunk.notes + done.notes:
             note(message)
         self.progress.advance(chunk.share)
+
+
+def _warned_of(outcome: Outcome[Result]) -> Outcome[Result]:
+    for failure in outcome.failures:
+        warnings.warn(FailureWarning(failure), stacklevel=4)
+    return outcome
 
 
 def _in_order(by_chunk: dict[int, list[Item]]) -> list[Item]:

@@ -6,13 +6,15 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from skysift.core.errors import Failure, describe, gathering_notes
 from skysift.core.inputs import Source
 from skysift.core.pools import WorkerDiedError
 from skysift.core.rows import as_table, encode_table
 from skysift.core.workers import Workers
+
+Split: TypeAlias = Callable[[Source], Iterable[Source | Failure]]
 
 
 @dataclass
@@ -45,7 +47,7 @@ class ChunkResult:
 
 def make_chunks(
     sources: Sequence[Source],
-    split: Callable[[Source], Iterable[Source]] | None,
+    split: Split | None,
     size: int,
     *,
     stamped: bool,
@@ -153,11 +155,9 @@ def _salvage(
     return whole
 
 
-def _pieces(
-    source: Source, split: Callable[[Source], Iterable[Source]]
-) -> Iterator[Source | Failure | str]:
+def _pieces(source: Source, split: Split) -> Iterator[Source | Failure | str]:
     """Yield a source's pieces, the notes made while cutting it, and a failure if that broke off."""
-    pieces: Iterator[Source] | None = None
+    pieces: Iterator[Source | Failure] | None = None
     while True:
         try:
             with gathering_notes() as notes:

@@ -45,6 +45,11 @@ class Journal:
             self.discard()
         self._file.close()
 
+    @property
+    def resumed(self) -> bool:
+        """Whether it holds work from an earlier run."""
+        return bool(self._earlier)
+
     def recall(self, chunk: Chunk) -> ChunkResult | None:
         """Return a chunk's result from an earlier run, if nothing about it has changed."""
         offset = self._earlier.get(self._key(chunk)) if self._earlier else None
@@ -72,11 +77,14 @@ class Journal:
                 "make room and run the same command again to continue"
             ) from error
 
+    def tables(self) -> Iterator[tuple[int, bytes]]:
+        """Yield the encoded tables of this run in order, each with the index of its chunk."""
+        for index, offset in enumerate(self._offsets):
+            yield from ((index, table) for table in self._read(offset).tables)
+
     def rows(self) -> Rows:
-        """Return the rows of this run's chunks, in order."""
-        return Rows.decode(
-            lambda: (table for offset in self._offsets for table in self._read(offset).tables)
-        )
+        """Return the rows of this run, in order."""
+        return Rows.decode(lambda: (table for _, table in self.tables()))
 
     def discard(self) -> None:
         """Delete the journal."""

@@ -127,7 +127,8 @@ def facts(values: Mapping[str, Any]) -> Html:
 
 def tiles(values: Mapping[str, Any]) -> Html:
     """Return a row of headline numbers, each above its name."""
-    return _block("tiles", {name: format_value(value) for name, value in values.items()})
+    counts = {name: f"{value:,}" for name, value in values.items() if type(value) is int}
+    return _block("tiles", {name: format_value(value) for name, value in values.items()} | counts)
 
 
 def side_by_side(*blocks: Html) -> Html:

@@ -139,6 +139,20 @@ def encode_table(table: Table) -> bytes:
     return _encode(*_take_apart(table))
 
 
+def holding_top_rows(
+    tables: Iterable[tuple[int, bytes]], count: int, rank_by: str | None
+) -> set[int]:
+    """Tell which of some numbered, encoded tables hold the first `count` rows of them all."""
+    keys, numbers = np.empty(0), np.empty(0, int)
+    for number, encoded in tables:
+        block = _decode_block(encoded)
+        keys = np.append(keys, _sort_key(block[rank_by]) if rank_by else np.zeros(_length(block)))
+        numbers = np.append(numbers, np.full(_length(block), number))
+        top = np.argsort(keys, kind="stable")[:count]
+        keys, numbers = keys[top], numbers[top]
+    return set(numbers.tolist())
+
+
 def _take_apart(table: Table) -> tuple[list[Field], Block]:
     fields, block = [], {}
     for name, column in table.columns.items():
