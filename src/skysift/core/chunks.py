@@ -68,7 +68,8 @@ def make_chunks(
                     yield chunk
                     chunk, filled = Chunk(chunk.index + 1), 0
                 chunk.sources.append(piece)
-                chunk.stamp += stamp + repr((piece.id, position, piece.size)).encode()
+                plain = piece.data if isinstance(piece.data, slice | tuple | str | int) else None
+                chunk.stamp += stamp + repr((piece.id, position, piece.size, plain)).encode()
                 filled += piece.size
         chunk.share += 1
     yield chunk

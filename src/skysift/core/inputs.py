@@ -34,6 +34,7 @@ class Source:
         The file, if there is one.
     data
         The object in memory, or whatever tells a piece from its file (a slice, a star's rows).
+        A piece's slice, tuple, string or integer is among the things that a resumed run compares.
     size
         How much this counts towards `Batch.chunk_size`.
     """
