@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skysift.core.errors import InputError
+from skysift.core.errors import Failure
 from skysift.core.inputs import Source, find_sources
 from skysift.planets.read import ReadOptions, read_combined, read_velocities
 from skysift.planets.series import Series
@@ -38,7 +38,7 @@ _POINTS_PER_STAR = 60  # a star costs about as much as this many more points
 
 @dataclass(frozen=True)
 class StarReader:
-    """How a batch finds, splits and reads velocities."""
+    """How a batch finds velocities, and splits them into stars."""
 
     options: ReadOptions
 
@@ -50,7 +50,7 @@ class StarReader:
         series = read_combined([source.path or source.data for source in sources], self.options)
         return [Source(series.star, data=series)]
 
-    def split(self, source: Source) -> Iterator[Source]:
+    def split(self, source: Source) -> Iterator[Source | Failure]:
         """Read a file, which costs little beside searching it, and hand out its stars."""
         if isinstance(source.data, Series):
             yield _piece(source, source.data)
@@ -63,9 +63,7 @@ class StarReader:
                 return
         velocities = read_velocities(source.path or data, self.options)
         yield from (_piece(source, series) for series in velocities.series)
-        yield from (
-            source.piece(InputError(lost.cause), name=lost.id) for lost in velocities.failures
-        )
+        yield from velocities.failures
 
     def _from_plain_arrays(self, columns: dict[str, Any]) -> Series:
         """Arrays are in days and m/s, as documented, unless the options say otherwise."""
@@ -73,14 +71,6 @@ class StarReader:
             return Series.from_arrays(**columns)
         options = replace(self.options, rv_unit=self.options.rv_unit or "m/s")
         return read_velocities(columns, options).series[0]
-
-    @staticmethod
-    def read(source: Source) -> Series:
-        """A piece's series, or the error that kept it from being one."""
-        if isinstance(source.data, InputError):
-            raise source.data
-        series: Series = source.data
-        return series
 
 
 def _piece(source: Source, series: Series) -> Source:

@@ -27,7 +27,7 @@ _WINDOW_PEAK = 0.1  # the window's height from which it can make an alias
 
 @dataclass(frozen=True)
 class Rival:
-    """An alias: its log odds against the fitted period, and the window's frequency that makes it."""
+    """An alias: its log odds against the fitted period, and the window's peak that makes it."""
 
     seed: Seed
     log_odds: float
@@ -41,12 +41,15 @@ class Weighed:
     evidence: Evidence
     log_odds: float
     rivals: list[Rival]
+    residual_power: Floats  # the periodogram of what the whole fit leaves
 
 
 def weigh_orbit(fit: Fit, number: int, grid: FrequencyGrid) -> Weighed:
     """Weigh an orbit against no signal, against a sinusoid, and against its aliases."""
     time, frequency = fit.epochs.time, float(fit.orbits[number, FREQUENCY])
-    aliases, makers = _aliases(fit, number, grid)
+    series = np.stack([fit.noise.white_part(fit.residual) + fit.curve(number), fit.residual])
+    own_power, residual_power = grid_power(time, series, 1 / fit.noise.weights.relative, grid)
+    aliases, makers = _aliases(fit, number, own_power, grid)
     waves = np.hstack([orbit_waves(fit, number), sinusoids(time, np.append(frequency, aliases))])
     evidence = weigh(fit, waves, without=number)
     own = sinusoid_log_odds(evidence, CIRCULAR, frequency, time)
@@ -61,14 +64,13 @@ def weigh_orbit(fit: Fit, number: int, grid: FrequencyGrid) -> Weighed:
             zip(aliases.tolist(), makers.tolist(), strict=True), CIRCULAR + 1
         )
     ]
-    return Weighed(evidence, log_odds, sorted(rivals, key=lambda rival: -rival.log_odds))
+    rivals.sort(key=lambda rival: -rival.log_odds)
+    return Weighed(evidence, log_odds, rivals, residual_power)
 
 
-def _aliases(fit: Fit, number: int, grid: FrequencyGrid) -> tuple[Floats, Floats]:
+def _aliases(fit: Fit, number: int, power: Floats, grid: FrequencyGrid) -> tuple[Floats, Floats]:
     """High peaks that lie one peak of the window away from the orbit's frequency or its mirror."""
     time, weight = fit.epochs.time, 1 / fit.noise.weights.relative
-    signal = fit.noise.white_part(fit.residual) + fit.curve(number)
-    power = grid_power(time, signal[None], weight, grid)[0]
     peaks = new_peaks(power, grid, fit.orbits, fit.epochs.span, 2 * _MAX_ALIASES)
     shifts = np.abs(peaks[:, None] + np.array([-1, 1]) * fit.orbits[number, FREQUENCY])
     window = np.abs(np.exp(2j * np.pi * shifts[:, :, None] * time) @ weight / weight.sum()) ** 2

@@ -13,6 +13,7 @@ from skysift.planets.model.evidence import NO_SIGNAL, orbit_waves, weigh
 from skysift.planets.model.fit import Fit
 from skysift.planets.model.kepler import AMPLITUDE, FREQUENCY, SHAPE_X, YEAR, eccentricity_and_omega
 from skysift.planets.model.noise import Noise
+from skysift.planets.periodograms.false_alarm import baluev_log_fap, independent_frequencies
 from skysift.planets.periodograms.fourier import FrequencyGrid
 from skysift.planets.series import Floats
 
@@ -27,10 +28,14 @@ class Strength:
 
     odds: float
     odds_with_own_outliers: float  # under the jitters and outliers of a fit without the signal
+    odds_without_rotation: float  # under the noise models that have next to none
+    odds_without_slow_noise: float
     white_significance: float  # minus the log false-alarm probability
+    plain_significance: float  # the same, with nothing regressed on the activity indices
     snr: float
     eccentric_gain: float
     alias_odds: float
+    alias_share: float
     amplitude_snr: float
     next_peak_odds: float
     was_added: float
@@ -89,6 +94,18 @@ class Persistence:
 
 
 @dataclass(frozen=True)
+class Forest:
+    """The residuals' power around the signal's. A planet leaves a clearing, and spots a forest."""
+
+    log_height: float
+    log_mean_nearby: float
+    log_highest_nearby: float
+    log_mean_around: float
+    log_mean_at_harmonics: float
+    log_highest_at_harmonics: float
+
+
+@dataclass(frozen=True)
 class Company:
     """The signal among the star's others. Distances are in cycles over the span."""
 
@@ -109,6 +126,7 @@ class Clues:
     shape: Shape
     surroundings: Surroundings
     persistence: Persistence
+    forest: Forest
     company: Company
     indices: IndexClues
 
@@ -120,7 +138,7 @@ class Clues:
 
 CLUE_NAMES = [
     clue.name
-    for group in (Strength, Shape, Surroundings, Persistence, Company, IndexClues)
+    for group in (Strength, Shape, Surroundings, Persistence, Forest, Company, IndexClues)
     for clue in fields(group)
 ]
 
@@ -137,7 +155,7 @@ def gather_clues(
 ) -> Clues:
     """Examine one orbit of a fit."""
     evidence, curve = weighed.evidence, fit.curve(number)
-    waves = orbit_waves(fit, number)
+    waves, models = orbit_waves(fit, number), fit.noise.weights.bank.models
     absent = Noise(fit.noise.weights, evidence.best(NO_SIGNAL)[1])
     unexplained = fit.residual + curve - median(curve)
     sceptical = absent.retuned(unexplained, min(fit.freedom + 3, len(curve))).weights
@@ -146,10 +164,14 @@ def gather_clues(
         odds=weighed.log_odds,
         odds_with_own_outliers=weigh(fit, waves, weights=sceptical, without=number).log_bayes(1)
         + fit.log_occam(number),
+        odds_without_rotation=_odds_among(weighed, models.rotation < 0.5),
+        odds_without_slow_noise=_odds_among(weighed, models.slow < 0.3),
         white_significance=-log_fap(fit, evidence, KEPLERIAN, grid),
+        plain_significance=_plain_significance(fit, curve, waves, grid),
         snr=evidence.snr(KEPLERIAN),
         eccentric_gain=evidence.log_bayes(KEPLERIAN) - evidence.log_bayes(CIRCULAR),
         alias_odds=max([rival.log_odds for rival in weighed.rivals] + [-30.0]),
+        alias_share=1 - 1 / (1 + sum(math.exp(min(r.log_odds, 30)) for r in weighed.rivals)),
         amplitude_snr=abs(fit.orbits[number, AMPLITUDE]) / math.sqrt(max(variance, 1e-12)),
         next_peak_odds=next_peak_odds,
         was_added=float(was_added),
@@ -159,8 +181,54 @@ def gather_clues(
         _shape(fit, number),
         _surroundings(fit, number, weighed),
         _persistence(fit, curve, waves),
+        _forest(fit, number, weighed, grid),
         _company(fit, number),
         indicators.clues(fit, number),
+    )
+
+
+def _plain_significance(fit: Fit, curve: Floats, waves: Floats, grid: FrequencyGrid) -> float:
+    weight = 1 / fit.noise.weights.relative
+    rv = fit.residual + curve + fit.part(fit.activity_columns)
+    columns = np.column_stack([fit.epochs.zero_points, fit.design[:, fit.drift_columns], waves, rv])
+    # The last column of R holds the parts of the velocities along each earlier one, and the rest.
+    parts = np.linalg.qr(columns * np.sqrt(weight)[:, None], mode="r")[:, -1] ** 2
+    power = parts[-3:-1].sum() / (parts[-3:].sum() + fit.noise.weights.floor)
+    bandwidth = independent_frequencies(fit.epochs.time, weight, grid.last)
+    return -baluev_log_fap(power, fit.freedom + 2, bandwidth)
+
+
+def _odds_among(weighed: Weighed, chosen: np.typing.NDArray[np.bool_]) -> float:
+    """The log odds if only some of the noise models were possible."""
+    evidence = weighed.evidence
+    part = evidence.log_posterior[: KEPLERIAN + 1][:, :, chosen].reshape(2, -1)
+    top = part.max(axis=1)
+    absent, present = top + np.log(np.exp(part - top[:, None]).sum(axis=1))
+    return float(weighed.log_odds - evidence.log_bayes(KEPLERIAN) + present - absent)
+
+
+def _forest(fit: Fit, number: int, weighed: Weighed, grid: FrequencyGrid) -> Forest:
+    frequency, span = float(fit.orbits[number, FREQUENCY]), fit.epochs.span
+    weight = 1 / fit.noise.weights.relative
+
+    def band(multiple: float, share: float) -> Floats:
+        middle = multiple * frequency
+        power = weighed.residual_power[grid.band(middle, max(share * middle, 2 / span))]
+        return power * fit.freedom / 2 if len(power) else np.ones(1)  # white noise gives about 1
+
+    curve = fit.curve(number)
+    own = np.cov(curve, aweights=weight) / max(np.cov(fit.residual, aweights=weight), 1e-12)
+    near, harmonics = (
+        band(1, 0.08),
+        [band(multiple, 0.04) for multiple in (1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3)],
+    )
+    return Forest(
+        log_height=_log(own * fit.freedom / 2),
+        log_mean_nearby=_log(near.mean()),
+        log_highest_nearby=_log(near.max()),
+        log_mean_around=_log(band(1, 0.4).mean()),
+        log_mean_at_harmonics=_log(max(power.mean() for power in harmonics)),
+        log_highest_at_harmonics=_log(max(power.max() for power in harmonics)),
     )
 
 

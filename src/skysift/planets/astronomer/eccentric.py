@@ -1,4 +1,4 @@
-"""A coarse Keplerian periodogram. A sinusoid can miss a comet-like orbit, or start its fit badly."""
+"""A coarse Keplerian periodogram. A sinusoid can miss a comet's orbit, or start its fit badly."""
 
 import math
 from functools import cache
@@ -11,11 +11,17 @@ from skysift.planets.model.epochs import Epochs, Integers
 from skysift.planets.model.kepler import make_orbit, true_anomaly
 from skysift.planets.series import Floats
 
+Singles = NDArray[np.float32]
+
 ECCENTRICITIES = (0.0, 0.35, 0.6, 0.78, 0.9)
 # Each eccentricity's prior share, over the number of periastron times that can be told apart.
 _LOG_PRIOR = np.log([0.6, 0.25 / 3, 0.1 / 8, 0.035 / 25, 0.015 / 100])
-_SHIFTS = 64  # trial times of periastron
-_FINE = 4  # table entries between one trial and the next
+_PASSAGES = (1, 11, 20, 32, 64)  # trial times of periastron, for each eccentricity
+_PHASES = 256
+
+# A template is one eccentricity with one time of periastron.
+_SHAPE = np.repeat(np.arange(len(ECCENTRICITIES)), _PASSAGES)
+_ANOMALY_AT_ZERO = np.concatenate([2 * np.pi * np.arange(count) / count for count in _PASSAGES])
 
 
 def scan(
@@ -25,7 +31,11 @@ def scan(
 
     Returns the log odds of each, and its (mean anomaly at time zero, omega), for `seed`.
     """
-    power, angles = _scan(epochs.time, rv, weight, epochs.zero_point, frequencies, _anomalies())
+    zero_point = epochs.zero_point
+    total = np.bincount(zero_point, weight)
+    centred = rv - (np.bincount(zero_point, weight * rv) / total)[zero_point]
+    pull = weight * centred / (math.sqrt(weight @ centred**2) + 1e-30)
+    power, angles = _scan(epochs.time, weight, pull, zero_point, total, frequencies, _templates())
     return _LOG_PRIOR - 0.5 * freedom * np.log1p(-np.clip(power, 0, 1 - 1e-5)), angles
 
 
@@ -37,67 +47,61 @@ def seed(frequency: float, shape: int, angles: Floats) -> Floats:
 
 
 @cache
-def _anomalies() -> NDArray[np.float32]:
-    """(eccentricity, fine step, cosine or sine, shift), over two turns so that none wraps round."""
-    phases = 2 * np.pi * np.arange(_SHIFTS * _FINE) / (_SHIFTS * _FINE)
-    table = np.array([[true_anomaly(phase, ecc) for phase in phases] for ecc in ECCENTRICITIES])
-    table = table.reshape(len(ECCENTRICITIES), _SHIFTS, _FINE, 2).transpose(0, 2, 3, 1)
-    return np.ascontiguousarray(np.tile(table, 2), dtype=np.float32)
+def _templates() -> Singles:
+    return _tabulate(np.array(ECCENTRICITIES)[_SHAPE], _ANOMALY_AT_ZERO)
+
+
+@kernel
+def _tabulate(ecc: Floats, anomaly_at_zero: Floats) -> Singles:
+    """The true anomaly's cosine and sine, by (phase, which of the two, template)."""
+    table = np.empty((_PHASES, 2, len(ecc)), dtype=np.float32)
+    for phase in range(_PHASES):
+        for t in range(len(ecc)):
+            mean_anomaly = anomaly_at_zero[t] + 2 * math.pi * phase / _PHASES
+            table[phase, 0, t], table[phase, 1, t] = true_anomaly(mean_anomaly, ecc[t])
+    return table
 
 
 @kernel(fastmath=True)
 def _scan(
     time: Floats,
-    rv: Floats,
     weight: Floats,
-    instrument: Integers,
+    pull: Floats,
+    zero_point: Integers,
+    total: Floats,
     frequencies: Floats,
-    table: NDArray[np.float32],
+    table: Singles,
 ) -> tuple[Floats, Floats]:
-    shapes, shifts = len(table), table.shape[3] // 2
-    share = np.bincount(instrument, weight)
-    centred = rv - (np.bincount(instrument, weight * rv) / share)[instrument]
-    centred /= math.sqrt((weight * centred**2).sum()) + 1e-30
-    power, angles = np.zeros((len(frequencies), shapes)), np.zeros((len(frequencies), shapes, 2))
-    products = np.empty((5, shifts), dtype=np.float32)
-    means = np.empty((len(share), 2, shifts), dtype=np.float32)
-    explained = np.empty(shifts, dtype=np.float32)
-    ridge = np.float32(1e-5 * share.sum())
-    for trial, frequency in enumerate(frequencies):
-        for shape in range(shapes):
-            products[:], means[:] = 0, 0
-            for i in range(len(time)):
-                place = math.floor(frequency * time[i] * shifts * _FINE + 0.5) % (shifts * _FINE)
-                fine, start, code = place % _FINE, np.uint64(place // _FINE), instrument[i]
-                w, pull = np.float32(weight[i]), np.float32(weight[i] * centred[i])
-                for s in range(shifts):
-                    cos = table[shape, fine, 0, start + np.uint64(s)]
-                    sin = table[shape, fine, 1, start + np.uint64(s)]
-                    products[0, s] += w * cos * cos
-                    products[1, s] += w * sin * sin
-                    products[2, s] += w * cos * sin
-                    products[3, s] += pull * cos
-                    products[4, s] += pull * sin
-                for wave in range(2):
-                    for s in range(shifts):
-                        means[code, wave, s] += w * table[shape, fine, wave, start + np.uint64(s)]
-            for code in range(len(share)):
-                inverse = np.float32(1 / share[code])
-                for s in range(shifts):
-                    products[0, s] -= means[code, 0, s] * means[code, 0, s] * inverse
-                    products[1, s] -= means[code, 1, s] * means[code, 1, s] * inverse
-                    products[2, s] -= means[code, 0, s] * means[code, 1, s] * inverse
-            for s in range(shifts):
-                cc, ss, cs = products[0, s] + ridge, products[1, s] + ridge, products[2, s]
-                yc, ys = products[3, s], products[4, s]
-                explained[s] = (yc * (ss * yc - cs * ys) + ys * (cc * ys - cs * yc)) / (
-                    cc * ss - cs * cs
-                )
-            s = np.argmax(explained)
-            cc, ss, cs = products[0, s] + ridge, products[1, s] + ridge, products[2, s]
-            omega = math.atan2(
-                cs * products[3, s] - cc * products[4, s], ss * products[3, s] - cs * products[4, s]
-            )
-            power[trial, shape] = explained[s]
-            angles[trial, shape, 0], angles[trial, shape, 1] = 2 * math.pi * s / shifts, omega
+    templates = table.shape[2]
+    power = np.zeros((len(frequencies), len(ECCENTRICITIES)))
+    angles = np.zeros((len(frequencies), len(ECCENTRICITIES), 2))
+    ridge = 1e-5 * weight.sum()
+    for trial in range(len(frequencies)):
+        sums = np.zeros((5, templates), dtype=np.float32)
+        means = np.zeros((len(total), 2, templates), dtype=np.float32)
+        for i in range(len(time)):
+            phase = math.floor(frequencies[trial] * time[i] * _PHASES + 0.5) % _PHASES
+            w, p, code = np.float32(weight[i]), np.float32(pull[i]), zero_point[i]
+            for t in range(templates):
+                cos, sin = table[phase, 0, t], table[phase, 1, t]
+                sums[0, t] += w * cos * cos
+                sums[1, t] += w * sin * sin
+                sums[2, t] += w * cos * sin
+                sums[3, t] += p * cos
+                sums[4, t] += p * sin
+            for t in range(templates):
+                means[code, 0, t] += w * table[phase, 0, t]
+                means[code, 1, t] += w * table[phase, 1, t]
+        for t in range(templates):
+            cc, ss, cs = sums[0, t] + ridge, sums[1, t] + ridge, float(sums[2, t])
+            for code in range(len(total)):
+                cc -= means[code, 0, t] * means[code, 0, t] / total[code]
+                ss -= means[code, 1, t] * means[code, 1, t] / total[code]
+                cs -= means[code, 0, t] * means[code, 1, t] / total[code]
+            along, across = ss * sums[3, t] - cs * sums[4, t], cc * sums[4, t] - cs * sums[3, t]
+            explained = (sums[3, t] * along + sums[4, t] * across) / (cc * ss - cs * cs)
+            if explained > power[trial, _SHAPE[t]]:
+                power[trial, _SHAPE[t]] = explained
+                angles[trial, _SHAPE[t], 0] = _ANOMALY_AT_ZERO[t]
+                angles[trial, _SHAPE[t], 1] = math.atan2(-across, along)
     return power, angles

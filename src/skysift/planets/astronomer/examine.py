@@ -10,13 +10,13 @@ from skysift.planets.astronomer.aliases import Weighed, weigh_orbit
 from skysift.planets.astronomer.clues import Clues, gather_clues
 from skysift.planets.astronomer.indicators import Indicators
 from skysift.planets.astronomer.known import KnownPlanet, fit_known
-from skysift.planets.astronomer.loop import Outcome, find_signals, settle
+from skysift.planets.astronomer.loop import Outcome, find_signals, likeliest_noise, settle
 from skysift.planets.astronomer.proposals import best_of, circular_seed, new_peaks
 from skysift.planets.model.bank import STELLAR, WHITE, Bank
 from skysift.planets.model.epochs import bin_visits
 from skysift.planets.model.evidence import sinusoids, weigh
 from skysift.planets.model.fit import Fit, fit_orbits
-from skysift.planets.model.kepler import ELEMENTS
+from skysift.planets.model.kepler import ELEMENTS, FREQUENCY
 from skysift.planets.model.least_squares import FREE
 from skysift.planets.model.noise import first_guess
 from skysift.planets.periodograms.false_alarm import baluev_log_fap, independent_frequencies
@@ -27,12 +27,12 @@ from skysift.planets.series import Series
 MIN_PERIOD = 0.5
 MAX_FAP = 1e-3
 SPANS_SEARCHED = 4.0
-_OVERSAMPLING = 5
+_OVERSAMPLING = 4
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What to search for. Periods are in days; `max_fap` selects the classical, white-noise rule."""
+    """What to search for. Periods are in days; `max_fap` selects the classical rule."""
 
     min_period: float = MIN_PERIOD
     max_period: float | None = None
@@ -87,7 +87,9 @@ def examine(series: Series, scope: Scope) -> Examination:
     grid = scope.grid(epochs.span)
     noise = first_guess(epochs, Bank(epochs.time, WHITE if classical else STELLAR))
     empty = fit_orbits(noise, np.empty((0, ELEMENTS)), np.empty(0, dtype=np.int64), 0)
-    outcome = find_signals(fit_known(settle(empty, 0, 0), series, scope.known), grid, scope.max_fap)
+    outcome = find_signals(
+        fit_known(settle(empty, *likeliest_noise(empty)), series, scope.known), grid, scope.max_fap
+    )
 
     fit, last = outcome.fit, len(outcome.fit.held)
     on_trial = [trial for trial in (outcome.rejected, _tempting_peak(outcome, grid)) if trial]
@@ -103,6 +105,12 @@ def examine(series: Series, scope: Scope) -> Examination:
         )
         suspects.append(Suspect(owner, number, weighed, clues, added))
     return Examination(series, grid, fit, outcome.steps, suspects, indicators)
+
+
+def restates_the_drift(suspect: Suspect, examination: Examination) -> bool:
+    """Whether a rejected orbit is only the star's drift again, drawn as part of a long ellipse."""
+    cycles = suspect.fit.orbits[suspect.number, FREQUENCY] * suspect.fit.epochs.span
+    return bool(not suspect.was_added and examination.fit.degree and cycles < 1)
 
 
 def _tempting_peak(outcome: Outcome, grid: FrequencyGrid) -> Fit | None:

@@ -56,16 +56,11 @@ class Indicators:
             power[:, :count] = grid_power(time, self.values[:, covered], weight, low)
         return power * (len(time) - 3) / 2
 
-    def near(self, frequency: float, half_width: float) -> Floats:
-        """Each index's significances within a band, as columns."""
-        low, high = (
-            (frequency + side * half_width - self.grid.first) / self.grid.step for side in (-1, 1)
-        )
-        return self.significance[:, max(round(low), 0) : max(round(high) + 1, 0)]
-
     def closest(self, frequency: float) -> tuple[str, float]:
         """The index that varies most at this frequency, and its significance."""
-        peaks = self.near(frequency, 0.4 / self.epochs.span).max(axis=1, initial=0)
+        peaks = self.significance[:, self.grid.band(frequency, 0.4 / self.epochs.span)].max(
+            axis=1, initial=0
+        )
         return list(self.epochs.indices)[peaks.argmax()], float(peaks.max())
 
     def clues(self, fit: Fit, number: int) -> IndexClues:
@@ -75,7 +70,9 @@ class Indicators:
         frequency, span = float(fit.orbits[number, FREQUENCY]), self.epochs.span
 
         def band(middle: float) -> float:
-            columns = self.near(middle, max(_ROTATION_BAND * middle, 0.5 / span))
+            columns = self.significance[
+                :, self.grid.band(middle, max(_ROTATION_BAND * middle, 0.5 / span))
+            ]
             trials = math.log1p(2 * _ROTATION_BAND * middle * span)
             return float(columns.max(initial=0)) - trials
 

@@ -55,8 +55,8 @@ class KnownPlanet:
             ):
                 return self.transit_time + offset
         raise InputError(
-            f"the transit at {self.transit_time:.10g} is decades from the velocities, which start at "
-            f"{series.time[0]:.10g}; give it on the same clock, or set --time-offset"
+            f"the transit at {self.transit_time:.10g} is decades from the velocities, which "
+            f"start at {series.time[0]:.10g}; give it on the same clock, or set --time-offset"
         )
 
 
@@ -85,7 +85,7 @@ def fit_known(fit: Fit, series: Series, known: Sequence[KnownPlanet]) -> Fit:
 
 
 def _refined(fit: Fit, planet: KnownPlanet) -> Fit:
-    """A period typed as 4.23 drifts by whole turns over years, so try the best one it could stand for."""
+    """A period typed as 4.23 drifts by whole turns over years; try the best it could stand for."""
     frequency, span = 1 / planet.period, fit.epochs.span
     decimals = len(f"{planet.period:.10f}".rstrip("0").partition(".")[2])
     reach = min(10.0**-decimals * frequency**2, 0.05 * frequency) + min(

@@ -26,7 +26,9 @@ MAX_SIGNALS = 10
 _MAX_REVISIONS = 4
 _ADD, _KEEP = -1.0, -2.0  # log odds above which a signal is added, and below which it is dropped
 _CREDIT, _LOUD_CREDIT = (2.5, 1), (6.0, 2)  # log odds that may be owed, and by how many signals
-_SECURE = 40.0
+_DRIFT_SIGMAS = 2.5
+_SETTLED = 0.4  # the change in the log of the white variance at which refitting stops
+_SECURE = 40.0  # log odds from which a signal is not searched for afresh
 _CLOSE_RIVAL = -6.0  # log odds from which an alias earns a full fit
 
 
@@ -69,7 +71,7 @@ def find_signals(start: Fit, grid: FrequencyGrid, max_fap: float | None = None) 
 def _add_signals(
     fit: Fit, grid: FrequencyGrid, max_fap: float | None, steps: list[Fit]
 ) -> tuple[Fit, Fit | None]:
-    """Planets of a like size hide each other, so a signal may go in on credit that the next repays."""
+    """Planets of a like size hide each other, so one may go in on credit that the next repays."""
     on_credit, rejected, owed = [fit], None, 0.0
     while True:
         trial = best_addition(on_credit[-1], grid)
@@ -77,7 +79,7 @@ def _add_signals(
         if trial is None or not _has_room(trial):
             break
         number = len(trial.held) - 1
-        # The weights are still those of the fit without the signal: it cannot pick its own outliers.
+        # These are still the weights of the fit without the signal, so it cannot pick its outliers.
         evidence = weigh(trial, orbit_waves(trial, number), without=number)
         if max_fap is None:
             owed -= evidence.log_bayes(1) + trial.log_occam(number) - _ADD
@@ -112,14 +114,25 @@ def log_fap(fit: Fit, evidence: Evidence, hypothesis: int, grid: FrequencyGrid) 
 
 def settle(fit: Fit, degree: int, model: int) -> Fit:
     """Let the noise and the orbits adjust to each other, starting from this drift and model."""
-    fit = _refit(fit, Noise(fit.noise.weights, model), degree)
-    for _ in range(3):
+    for _ in range(4):
         before = fit.noise.weights.typical
-        degree, model = weigh(fit, np.empty((len(fit.epochs), 0))).best(NO_SIGNAL)
         fit = _refit(fit, Noise(fit.noise.weights, model), degree)
-        if abs(math.log(fit.noise.weights.typical / before)) < 0.4:
+        if abs(math.log(fit.noise.weights.typical / before)) < _SETTLED:
             break
+        degree, model = likeliest_noise(fit)
+    while fit.degree and _drift_sigmas(fit) < _DRIFT_SIGMAS:  # a long orbit has taken its place
+        fit = fit_orbits(fit.noise, fit.orbits, fit.held, fit.degree - 1)
     return fit
+
+
+def _drift_sigmas(fit: Fit) -> float:
+    column = fit.drift_columns.stop - 1
+    return float(abs(fit.parameters[column]) / math.sqrt(fit.covariance[column, column] + 1e-300))
+
+
+def likeliest_noise(fit: Fit) -> tuple[int, int]:
+    """The degree of drift and the model of the bank that suit a fit's orbits best."""
+    return weigh(fit, np.empty((len(fit.epochs), 0))).best(NO_SIGNAL)
 
 
 def _refit(fit: Fit, noise: Noise, degree: int) -> Fit:

@@ -22,6 +22,7 @@ _CLOSEST_ORBITS = 0.04  # of the frequency
 _PEAKS = 4  # taken from each periodogram
 _LONG = 3.0  # cycles over the span, below which zero points and drift can hide a peak
 _LOUD = 3.5  # scatter, over the quietest possible, at which a giant on a wild orbit could hide
+_HOPELESS = 12.0  # log odds by which a sinusoid may trail, and an eccentric orbit still win
 _WORTH_FITTING = 3.0  # log odds by which a seed may trail the best
 
 
@@ -57,12 +58,24 @@ def best_addition(fit: Fit, grid: FrequencyGrid) -> Fit | None:
     degree, model = evidence.best(1 + first)
     close = [k for k in others[:2] if odds[k] > max(odds[first] - _WORTH_FITTING, -_WORTH_FITTING)]
     seeds = [circular_seed(evidence, 1 + k, frequencies[k]) for k in (first, *close)]
-    seeds += long_seeds + _eccentric_seeds(fit, peaks, grid, degree)
+
+    # Red noise fills a periodogram with daily aliases, which the evidence has just seen through.
+    hopeless = np.array(frequencies)[np.less(odds, min(odds[first], 10.0) - _HOPELESS)]
+    peaks = peaks[(np.abs(peaks[:, None] - hopeless) * fit.epochs.span > 0.5).all(axis=1)]
+    if odds[first] < _HOPELESS or frequencies[first] * fit.epochs.span < 2 * _LONG:
+        seeds += long_seeds
+    seeds += _eccentric_seeds(fit, peaks, grid, degree)
 
     noise, held = Noise(fit.noise.weights, model), np.append(fit.held, FREE)
     starts = [(np.vstack([fit.orbits, seed.orbit]), seed.degree) for seed in seeds]
     starts += [(orbits, degree) for orbits in _resonant_pairs(fit, frequencies[first])]
-    return best_of([fit_orbits(noise, orbits, held, degree) for orbits, degree in starts], grid)
+    best = best_of([fit_orbits(noise, orbits, held, degree) for orbits, degree in starts], grid)
+    while best is None and others:  # every fit slid onto a signal that is already there
+        runner_up = others.pop(0)
+        seed = circular_seed(evidence, 1 + runner_up, frequencies[runner_up])
+        orbits = np.vstack([fit.orbits, seed.orbit])
+        best = best_of([fit_orbits(noise, orbits, held, seed.degree)], grid)
+    return best
 
 
 def _likeliest(fit: Fit, power: Floats, grid: FrequencyGrid) -> Floats:

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from skysift.planets.astronomer.aliases import Rival
+from skysift.planets.astronomer.aliases import KEPLERIAN, Rival
 from skysift.planets.astronomer.examine import Suspect
 from skysift.planets.model import kepler
 from skysift.planets.model.fit import upright
@@ -72,7 +72,7 @@ class Signal:
     fap, fap_monte_carlo
         The false-alarm probability under white noise: Baluev's, and by shuffling if asked for.
     in_model
-        Whether the signal is part of the star's joint fit, rather than a peak left in its residuals.
+        Whether the signal is part of the star's joint fit, or only a peak in its residuals.
     orbit, folded
         The elements as `model.kepler` takes them, for times from the solution's reference time;
         and at each epoch, the velocity left once everything else is taken out.
@@ -107,7 +107,7 @@ class Signal:
 def measure(suspect: Suspect, stellar_mass: float | None) -> Signal:
     """The elements of a suspect's orbit, not yet judged. The mass is in solar masses."""
     fit, number = suspect.fit, suspect.number
-    orbit, covariance = fit.orbits[number], fit.orbit_covariance(number)
+    orbit, covariance = fit.orbits[number], fit.orbit_covariance(number) * _widening(suspect) ** 2
     transits = fit.held[number] == TRANSIT_HELD  # then the sign of K means something
     if orbit[AMPLITUDE] < 0 and not transits:
         signs = np.array([1, -1, 1, -1, -1])
@@ -140,6 +140,7 @@ def measure(suspect: Suspect, stellar_mass: float | None) -> Signal:
             1 / frequency, abs(k) + error(blur), ecc, stellar_mass
         ) - abs(msini)
 
+    strength = suspect.clues.strength
     rivals = [rival for rival in suspect.weighed.rivals if rival.log_odds > _RIVAL_WORTH_NAMING]
     return Signal(
         period=1 / frequency,
@@ -155,12 +156,21 @@ def measure(suspect: Suspect, stellar_mass: float | None) -> Signal:
         time_conjunction_err=0.0 if transits else wait_err / motion,
         msini=msini,
         msini_err=msini_err,
-        fap=math.exp(-suspect.clues.strength.white_significance),
+        fap=math.exp(-max(strength.white_significance, strength.plain_significance)),
         aliases=tuple(Alias.of(rival, fit.epochs.span) for rival in rivals),
         in_model=suspect.was_added,
         orbit=orbit.copy(),
         folded=fit.noise.white_part(fit.residual) + fit.curve(number),
     )
+
+
+def _widening(suspect: Suspect) -> float:
+    """The factor by which the fit's errors are too small, as measured on simulated planets.
+
+    The fit takes its noise model as known. That costs more with few points or correlated noise.
+    """
+    correlated = 1 - float(suspect.weighed.evidence.posterior(KEPLERIAN)[:, 0].sum())
+    return 1.08 * (1 + 2 / max(suspect.fit.freedom, 4)) * (1 + 0.15 * correlated)
 
 
 def _upper_limit(k: float, k_err: float) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skysift.planets.astronomer.examine import Examination, Suspect
+from skysift.planets.astronomer.examine import Examination, Suspect, restates_the_drift
 from skysift.planets.judging.judge import Cause
 from skysift.planets.model.kepler import FREQUENCY
 from skysift.planets.series import Floats
@@ -44,7 +44,8 @@ def true_causes(examination: Examination, simulated: SimulatedStar) -> list[Caus
     suspects, time = examination.suspects, simulated.series.time
     periods = [1 / one.fit.orbits[one.number, FREQUENCY] for one in suspects]
     amplitudes = [np.sqrt(2) * one.fit.curve(one.number).std() for one in suspects]
-    matches = match(periods, amplitudes, simulated.companions, examination.fit.epochs.span)
+    span = examination.fit.epochs.span
+    matches = match(periods, amplitudes, simulated.companions, span)
     missed = [c.velocity(time) for c in simulated.companions if c not in matches]
     sources = {
         Cause.ALIAS: sum(missed, np.zeros(len(time))),
@@ -52,7 +53,9 @@ def true_causes(examination: Examination, simulated: SimulatedStar) -> list[Caus
         Cause.SYSTEMATIC: simulated.systematics,
     }
     return [
-        Cause.COMPANION if companion else _main_cause(suspect, time, sources)
+        Cause.COMPANION
+        if companion and not restates_the_drift(suspect, examination)
+        else _main_cause(suspect, time, sources)
         for suspect, companion in zip(suspects, matches, strict=True)
     ]
 

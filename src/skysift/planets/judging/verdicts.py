@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skysift.planets.astronomer.examine import Examination, Suspect
+from skysift.planets.astronomer.examine import Examination, Suspect, restates_the_drift
 from skysift.planets.judging.judge import Cause
 from skysift.planets.judging.signal import Signal, Verdict
 from skysift.planets.model.fit import Fit
@@ -36,6 +36,8 @@ def neural_verdict(
     evidence = f"{suspect.clues.strength.snr:.1f} sigma above the star's noise"
     if suspect.fit.held[suspect.number] != FREE:
         return _known(signal)
+    if restates_the_drift(suspect, examination):
+        return _ruled(signal, Verdict.NOISE, "highest peak left; the drift explains it as well")
     if p_planet >= LIKELY or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= SECURE):
         doubt = "" if p_planet >= SECURE else _doubt(signal, suspect, examination, causes)
         return _companion(signal, suspect, examination, evidence, doubt)

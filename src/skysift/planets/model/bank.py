@@ -95,10 +95,14 @@ class Bank:
         timescales = np.stack([models.rotation_decay, models.nightly_decay, models.slow_decay])
         self._basis, self._decay = _lay_out(time, models.rotation_period, timescales)
         self._loaded = self._basis * np.stack(variances)
+        self._latest: tuple[Floats, Factor] | None = None
 
     def factorise(self, white: Floats) -> Factor:
         """Factorise every model, given the white variances relative to a typical one."""
-        return factorise(self._basis, self._loaded, self._decay, white)
+        # Only the latest is kept: a search tries dozens, of ten kilobytes a point each.
+        if self._latest is None or self._latest[0] is not white:
+            self._latest = white, factorise(self._basis, self._loaded, self._decay, white)
+        return self._latest[1]
 
     def factorise_one(self, white: Floats, model: int) -> Factor:
         """Factorise a single model."""

@@ -67,7 +67,7 @@ class Epochs:
 
 
 def bin_visits(series: Series, min_period: float, *, use_indices: bool = True) -> Epochs:
-    """Average each visit. A bin is at most an eighth of `min_period` (days), so that it survives."""
+    """Average each visit, over at most an eighth of `min_period` (days) so that it survives."""
     if len(series.instruments) > MAX_INSTRUMENTS:
         raise InputError(
             f"{len(series.instruments)} instruments is over the limit of {MAX_INSTRUMENTS}; "

@@ -169,13 +169,18 @@ def _marginalise(
                 chi_square[pair, degree, m] = left
                 amplitudes[pair, degree, m, 0], amplitudes[pair, degree, m, 1] = first, second
 
-    log_total = np.empty(shape[0])
-    for hypothesis in range(shape[0]):
+    return log_posterior, _log_totals(log_posterior), chi_square, amplitudes
+
+
+@kernel(fastmath=True)
+def _log_totals(log_posterior: Floats) -> Floats:
+    log_total = np.empty(len(log_posterior))
+    for hypothesis in range(len(log_posterior)):
         top, total = log_posterior[hypothesis].max(), 0.0
         for value in log_posterior[hypothesis].ravel():
             total += math.exp(value - top) if value > top - 15 else 0.0
         log_total[hypothesis] = top + math.log(total)
-    return log_posterior, log_total, chi_square, amplitudes
+    return log_total
 
 
 @kernel(fastmath=True)

@@ -109,18 +109,15 @@ class Fit:
         freedom = len(self.epochs) - self.activity_columns.start + PRIOR_POINTS
         score = -0.5 * freedom * math.log(self.chi_square)
         variance = np.maximum(np.diagonal(self.covariance), 1e-300)
-        sharpness = np.log1p(self.parameters**2 / variance)
-        score += (
-            self.degree * math.log(priors.DRIFT_ODDS) - 0.5 * sharpness[self.drift_columns].sum()
-        )
+        sharpness = np.log(np.maximum(1 + self.parameters**2 / variance, priors.FAINTEST))
+        score += (math.log(priors.DRIFT_ODDS) - 0.5 * sharpness[self.drift_columns]).sum()
         for number in range(len(self.held)):
-            amplitude = sharpness[self.orbit_columns(number)][AMPLITUDE]
-            score += self.log_occam(number) - max(amplitude, math.log(priors.FAINTEST))
+            score += self.log_occam(number) - sharpness[self.orbit_columns(number)][AMPLITUDE]
         return float(score)
 
 
 def fit_orbits(noise: Noise, orbits: Floats, held: Integers, degree: int) -> Fit:
-    """Fit everything jointly, starting from `orbits`, of which only the amplitudes may be far off."""
+    """Fit everything jointly, from `orbits` of which only the amplitudes may be far off."""
     epochs = noise.weights.epochs
     instruments, regressors = epochs.zero_points.shape[1], epochs.regressors.shape[1]
     linear = np.concatenate(

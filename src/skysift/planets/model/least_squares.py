@@ -106,19 +106,7 @@ def _evaluate(
             design[i, size] -= parameters[column] * design[i, column]
     gram = _gram(whiten(factor, design))
 
-    normal, target = np.empty((len(exact), len(exact))), np.empty(len(exact))
-    for row, column in enumerate(exact):
-        ridge = problem.ridge[row] if row < terms else 0.0
-        target[row] = gram[size, column] - ridge * parameters[column]
-        for other in range(len(exact)):
-            normal[row, other] = gram[column, exact[other]] + (ridge if other == row else 0.0)
-    change = _solve(normal, target, 1e-12)
-    for row, column in enumerate(exact):
-        parameters[column] += change[row]
-        for i in range(len(time)):
-            design[i, size] -= change[row] * design[i, column]
-        for other in range(size + 1):
-            gram[size, other] -= change[row] * gram[column, other]
+    _solve_exactly(exact, problem.ridge, parameters, design, gram)
     white = whiten(factor, design[:, size:].copy())[:, 0].copy()
     chi_square = _dot(white, white) + problem.floor
     for term in range(terms):
@@ -138,6 +126,27 @@ def _evaluate(
                 gram[at + element, other] *= k
                 gram[other, at + element] *= k
     return design, gram, chi_square, cost
+
+
+@kernel(fastmath=True)
+def _solve_exactly(
+    exact: Integers, ridges: Floats, parameters: Floats, design: Floats, gram: Floats
+) -> None:
+    """Move the `exact` parameters to their best values, and update the residuals to match."""
+    size = len(parameters)
+    normal, target = np.empty((len(exact), len(exact))), np.empty(len(exact))
+    for row, column in enumerate(exact):
+        ridge = ridges[row] if row < len(ridges) else 0.0
+        target[row] = gram[size, column] - ridge * parameters[column]
+        for other in range(len(exact)):
+            normal[row, other] = gram[column, exact[other]] + (ridge if other == row else 0.0)
+    change = _solve(normal, target, 1e-12)
+    for row, column in enumerate(exact):
+        parameters[column] += change[row]
+        for i in range(len(design)):
+            design[i, size] -= change[row] * design[i, column]
+        for other in range(size + 1):
+            gram[size, other] -= change[row] * gram[column, other]
 
 
 @kernel(fastmath=True)

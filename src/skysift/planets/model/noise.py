@@ -23,7 +23,7 @@ _JITTER_SPREAD = 0.6  # how much the log jitter differs between instruments
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """White noise: `jitter` in m/s for each instrument, and `inflation` of each outlier's variance."""
+    """White noise: each instrument's `jitter` in m/s, and the `inflation` of outliers' variance."""
 
     epochs: Epochs
     bank: Bank
@@ -50,7 +50,7 @@ class Weights:
         """The chi-square of the `PRIOR_POINTS`, which stops a perfect fit from proving anything."""
         return PRIOR_POINTS * median((self.epochs.rv_err**2 + _QUIETEST_STAR**2) / self.relative)
 
-    @cached_property
+    @property
     def factors(self) -> Factor:
         """Every model of the bank, factorised."""
         return self.bank.factorise(self.relative)

@@ -38,11 +38,8 @@ def _factorise(
     left, variance = np.zeros((terms, models)), np.empty(models)
     log_determinant, product = np.zeros(models), np.ones(models)
     for i in range(points):
-        for j in range(terms if i > 0 else 0):
-            for k in range(j + 1):
-                for m in range(models):
-                    gained = learned[j, k, m] + left[j, m] * gain[i - 1, k, m]
-                    learned[j, k, m] = gained * decay[i, j, m] * decay[i, k, m]
+        if i > 0:
+            _learn(learned, left, gain[i - 1], decay[i])
         for m in range(models):
             variance[m] = white[i]
         for j in range(terms):
@@ -61,10 +58,20 @@ def _factorise(
             for m in range(models):
                 gain[i, j, m] = left[j, m] * precision[i, m]
         if i % 8 == 7 or i == points - 1:  # a logarithm costs more than all the rest
-            for m in range(models):
-                log_determinant[m] += np.log(product[m])
-                product[m] = 1.0
+            log_determinant += np.log(product)
+            product[:] = 1.0
     return gain, precision, log_determinant
+
+
+@kernel(fastmath=True)
+def _learn(learned: Floats, left: Floats, gain: Floats, decay: Floats) -> None:
+    """Add what the last point taught, and let it all fade until the next."""
+    for j in range(len(gain)):
+        for k in range(j + 1):
+            for m in range(gain.shape[1]):
+                learned[j, k, m] = (
+                    (learned[j, k, m] + left[j, m] * gain[k, m]) * decay[j, m] * decay[k, m]
+                )
 
 
 @kernel(fastmath=True)

@@ -17,7 +17,10 @@ Complexes = NDArray[np.complex128]
 
 MAX_FREQUENCIES = 10_000_000
 ACCURACY = 1e-9
-"""Error of a sum, as a fraction of the total strength."""
+"""Error of a sum by FFT, as a fraction of the total strength."""
+
+# What the FFT costs, in terms summed directly: for each frequency, and once for each call.
+_FEW_POINTS, _FFT_SET_UP = 110, 30_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class FrequencyGrid:
         """The highest frequency."""
         return self.first + self.step * (self.count - 1)
 
+    def band(self, middle: float, half_width: float) -> slice:
+        """The indices of the frequencies within `half_width` of `middle`; none, off the grid."""
+        low, high = ((middle + side * half_width - self.first) / self.step for side in (-1, 1))
+        return slice(max(round(low), 0), max(round(high) + 1, 0))
+
     @cached_property
     def frequency(self) -> Floats:
         """Every frequency of the grid."""
@@ -53,9 +61,11 @@ class FrequencyGrid:
 def fourier_sums(time: Floats, strengths: Floats, grid: FrequencyGrid) -> Complexes:
     """Sum ``strength * exp(2 pi i f t)`` over the points, for each row of strengths and each f.
 
-    Velocity series have far fewer points than frequencies. So the grid is cut into blocks
-    that fit the processor's cache, and all of them share one small non-uniform FFT.
+    Velocity series have far fewer points than frequencies. So the grid is cut into blocks that
+    fit the processor's cache, and all of them share one table of sines or one small FFT.
     """
+    if (len(time) - _FEW_POINTS) * grid.count < _FFT_SET_UP:
+        return _tabled_sums(time, strengths, grid)
     size = _block_size(len(time), grid.count)
     blocks = -(-grid.count // size)
     angles, shifted = _shift_to_blocks(time, strengths, grid.first, grid.step, size, blocks)
@@ -97,6 +107,50 @@ def _shift_to_blocks(
                 shifted[row * blocks + block, point] = strengths[row, point] * turn
             turn *= advance
     return angles, shifted
+
+
+def _tabled_sums(time: Floats, strengths: Floats, grid: FrequencyGrid) -> Complexes:
+    """One matrix product of the blocks' strengths with a table of sines and cosines."""
+    half = math.isqrt(grid.count // 2) + 1
+    blocks = -(-grid.count // (2 * half))
+    middle = grid.first + (half - 0.5) * grid.step
+    shifted = _phasors(time, strengths, middle, 2 * half * grid.step, blocks)
+    table = _phasors(time, np.ones((1, len(time))), 0.5 * grid.step, grid.step, half)
+    return _unfold(shifted @ table.T).reshape(len(strengths), -1)[:, : grid.count]
+
+
+@kernel(fastmath=True)
+def _phasors(time: Floats, strengths: Floats, first: float, step: float, count: int) -> Floats:
+    """``strength * exp(2 pi i f t)``, in rows by series, frequency, and real or imaginary part."""
+    rows = np.empty((len(strengths), count, 2, len(time)))
+    turn = np.empty((2, len(time)))
+    for i, t in enumerate(time):
+        start, stride = _angle(first * t), _angle(step * t)
+        turn[0, i], turn[1, i] = math.cos(stride), math.sin(stride)
+        for row in range(len(strengths)):
+            rows[row, 0, 0, i] = strengths[row, i] * math.cos(start)
+            rows[row, 0, 1, i] = strengths[row, i] * math.sin(start)
+    for series in rows:
+        for k in range(count - 1):
+            for i in range(len(time)):
+                series[k + 1, 0, i] = series[k, 0, i] * turn[0, i] - series[k, 1, i] * turn[1, i]
+            for i in range(len(time)):
+                series[k + 1, 1, i] = series[k, 0, i] * turn[1, i] + series[k, 1, i] * turn[0, i]
+    return rows.reshape(-1, len(time))
+
+
+@kernel(fastmath=True)
+def _unfold(products: Floats) -> Complexes:
+    """The same four products give the sums as far above a block's middle and as far below it."""
+    half = products.shape[1] // 2
+    sums = np.empty((len(products) // 2, 2 * half), dtype=np.complex128)
+    for block in range(len(sums)):
+        for k in range(half):
+            real_cos, real_sin = products[2 * block, 2 * k], products[2 * block, 2 * k + 1]
+            imag_cos, imag_sin = products[2 * block + 1, 2 * k], products[2 * block + 1, 2 * k + 1]
+            sums[block, np.uint64(half + k)] = complex(real_cos - imag_sin, imag_cos + real_sin)
+            sums[block, np.uint64(half - 1 - k)] = complex(real_cos + imag_sin, imag_cos - real_sin)
+    return sums
 
 
 @kernel

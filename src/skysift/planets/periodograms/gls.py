@@ -43,7 +43,7 @@ def direct_power(time: Floats, rv: Floats, weight: Floats, frequency: Floats) ->
 def window(time: Floats, weight: Floats, grid: FrequencyGrid) -> Floats:
     """The window function: 1 where every observation falls at the same phase."""
     sums = fourier_sums(time - time.mean(), weight[None] / weight.sum(), grid)[0]
-    return np.minimum(sums.real**2 + sums.imag**2, 1.0)
+    return np.minimum(np.abs(sums) ** 2, 1.0)
 
 
 @kernel

@@ -26,7 +26,7 @@ _SHORTEST, _SPANS, _OVERSAMPLING = 0.5, 4, 10
 
 @dataclass(frozen=True, eq=False)
 class Periodogram:
-    """The share of the weighted variance (`power`) explained at each `frequency`, in cycles a day."""
+    """The share of the variance (`power`) explained at each `frequency`, in cycles a day."""
 
     frequency: Floats
     power: Floats
@@ -53,7 +53,7 @@ class Periodogram:
         return np.minimum([abs(share @ np.exp(f * turns)) ** 2 for f in self.frequency], 1.0)
 
     def fap(self, power: float | None = None) -> float:
-        """Baluev's probability that white noise gives this power anywhere; by default, the highest."""
+        """Baluev's probability that white noise reaches this power; by default, the highest."""
         bandwidth = independent_frequencies(self.time, self.weight, float(self.frequency.max()))
         height = float(self.power.max()) if power is None else power
         return math.exp(baluev_log_fap(height, len(self.time) - 1, bandwidth))
@@ -102,6 +102,8 @@ def periodogram(time: Any, rv: Any, rv_err: Any = None, frequency: Any = None) -
     days, velocity, weight, span = _usable(
         days, velocity, error if error.ndim else np.full(len(days), error)
     )
+    if math.isnan(span):
+        raise InputError("some errors are zero or negative; give each velocity a positive error")
     if len(days) < 4 or span == 0:
         raise InputError(f"too few points: {len(days)} usable; give 4 or more, at different times")
     if frequency is None:
@@ -119,13 +121,14 @@ def periodogram(time: Any, rv: Any, rv_err: Any = None, frequency: Any = None) -
     return Periodogram(frequency, gls.direct_power(days, velocity, weight, frequency), days, weight)
 
 
+@kernel
 def _usable(time: Floats, rv: Floats, rv_err: Floats) -> tuple[Floats, Floats, Floats, float]:
-    if not math.isfinite(time @ rv + rv_err.sum()):
-        rows = np.isfinite(time + rv + rv_err)
-        time, rv, rv_err = time[rows], rv[rows], rv_err[rows]
-    if len(time) and rv_err.min() <= 0:
-        raise InputError("some errors are zero or negative; give each velocity a positive error")
-    return time, rv, 1 / (rv_err * rv_err), float(time.max() - time.min()) if len(time) else 0.0
+    """The complete rows' times, velocities and weights, and their span: NaN if an error is bad."""
+    rows = np.flatnonzero(np.isfinite(time + rv + rv_err))
+    if not len(rows):
+        return time[rows], rv[rows], rv_err[rows], 0.0
+    span = time[rows].max() - time[rows].min() if rv_err[rows].min() > 0 else np.nan
+    return time[rows], rv[rows], 1 / rv_err[rows] ** 2, span
 
 
 def _as_grid(frequency: Floats, span: float) -> FrequencyGrid | None:

@@ -131,7 +131,7 @@ def _exposures(nights: Floats, habits: Habits, rng: np.random.Generator) -> Floa
     hour_angle = rng.normal(0, rng.uniform(0.03, 0.09), len(nights))[visit]
     dusk = rng.uniform(0.16, 0.22, len(nights))[visit]
     time = nights + np.clip(meridian + hour_angle, -dusk, dusk) + rng.uniform(0, 0.01, len(nights))
-    return np.sort(time) + _FIRST_DATE + rng.uniform(0, YEAR)
+    return np.asarray(np.sort(time) + _FIRST_DATE + rng.uniform(0, YEAR))
 
 
 def _instruments(time: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:

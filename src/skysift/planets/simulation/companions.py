@@ -40,20 +40,25 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def draw_companions(rng: np.random.Generator, stellar_mass: float, epoch: float) -> list[Companion]:
-    """One star's companions, with periastron passages near the Julian date `epoch`."""
+def draw_companions(
+    rng: np.random.Generator, stellar_mass: float, epoch: float, favour: float = 0.0
+) -> list[Companion]:
+    """One star's companions, with periastron passages near the Julian date `epoch`.
+
+    Observers' `favour`, from 0 to 1, goes to stars that have shown a sign of planets.
+    """
     drawn: list[tuple[float, float, float]] = []  # period, m sin i in Jupiters, eccentricity
     if rng.random() < 0.13:
         period = float(np.clip(rng.lognormal(np.log(12_000), 2.0), 3, 3e5))
         drawn.append((period, log_uniform(rng, 15, 600), rng.uniform(0, 0.85)))
-    resonant = rng.random() < 0.012
-    if rng.random() < 0.3:
+    resonant = rng.random() < 0.02
+    if rng.random() < 0.33 + 0.17 * favour:
         for _ in range(rng.choice([1, 2, 3], p=[0.62, 0.3, 0.08])):
             low, high = [(1.5, 8), (8, 250), (250, 15_000)][rng.choice(3, p=[0.1, 0.22, 0.68])]
             ecc = rng.beta(0.867, 3.03)  # Kipping 2013
             ecc = rng.uniform(0.7, 0.94) if rng.random() < 0.02 else ecc
             drawn.append((log_uniform(rng, low, high), min(rng.lognormal(-0.2, 1.2), 14), ecc))
-    if rng.random() < 0.5:
+    if rng.random() < 0.45 + 0.3 * favour:
         period = log_uniform(rng, 0.5, 2.5) if rng.random() < 0.1 else log_uniform(rng, 2.5, 70)
         earths = rng.lognormal(np.log(7), 0.7)
         for _ in range(rng.geometric(0.42)):
@@ -78,7 +83,7 @@ def draw_companions(rng: np.random.Generator, stellar_mass: float, epoch: float)
 def _resonant_pair(rng: np.random.Generator, epoch: float) -> list[Companion]:
     """Giants near 2:1 pull on each other, so that no pair of fixed orbits fits them exactly."""
     period, k = log_uniform(rng, 15, 600), log_uniform(rng, 15, 200)
-    precession = -2 * np.pi / period * log_uniform(rng, 2e-4, 4e-3)
+    precession = -2 * np.pi / period * log_uniform(rng, 2e-4, 1.5e-2)
     inner = Companion(
         period, k, rng.uniform(0.05, 0.3), rng.uniform(-np.pi, np.pi), epoch, precession
     )

@@ -22,7 +22,7 @@ INDICES = ("s_index", "halpha", "fwhm", "bis")
 
 @dataclass(frozen=True, eq=False)
 class SimulatedStar:
-    """A series and the truth behind it. `activity` and `systematics` are their velocities in m/s."""
+    """A series and the truth behind it. `activity` and `systematics` are velocities, in m/s."""
 
     series: Series
     companions: tuple[Companion, ...]
@@ -55,7 +55,7 @@ class Survey:
         """Draw one calendar."""
         if isinstance(self.calendars, CalendarGenerator):
             return self.calendars.draw(rng)
-        return self.calendars[rng.integers(len(self.calendars))]
+        return self.calendars[int(rng.integers(len(self.calendars)))]
 
 
 def observe(
@@ -68,9 +68,12 @@ def observe(
 ) -> SimulatedStar:
     """Observe a star on a calendar. The star and its companions are drawn unless given."""
     time = calendar.time
-    star = star or draw_star(rng)
+    # Surveys give their best spectrographs and most nights to quiet stars that show something.
+    error, nights = float(np.median(calendar.rv_err)), 1 + (np.diff(time) > 0.5).sum()
+    favour = float(np.clip(0.25 * np.log(nights / 30) + 0.4 * max(np.log(1.3 / error), 0), 0, 1))
+    star = star or draw_star(rng, favour)
     if companions is None:
-        companions = draw_companions(rng, star.mass, float(time.mean()))
+        companions = draw_companions(rng, star.mass, float(time.mean()), favour)
     activity, systematics = draw_activity(star, time, rng), draw_systematics(calendar, rng)
     orbits = sum((companion.velocity(time) for companion in companions), np.zeros(len(time)))
     if np.ptp(orbits) > 500:  # a bright companion's own lines blur the measurement
@@ -80,11 +83,7 @@ def observe(
     zero_points = rng.normal(0, 20, calendar.instrument.max() + 1)[calendar.instrument]
     rv = orbits + activity.rv + systematics + draw_noise(star, calendar, rng) + zero_points
 
-    clarity = (
-        rng.lognormal(-0.6, 0.7)
-        / np.sqrt(np.median(calendar.rv_err))
-        / max(star.rotation, 1) ** 0.5
-    )
+    clarity = rng.lognormal(-0.25, 0.7) / error**0.8 / max(star.rotation, 1) ** 0.5
     names = INDICES[: rng.choice([0, 1, 2, 4], p=[0.36, 0.36, 0.1, 0.18])]
     indices = {
         index: activity.index(calendar, rng, clarity * (rng.lognormal(-0.7, 0.7) if rank else 1))

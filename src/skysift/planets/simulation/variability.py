@@ -23,25 +23,32 @@ class Star:
     cycle_period: float
 
 
-def draw_star(rng: np.random.Generator) -> Star:
-    """Mostly quiet F, G and K dwarfs, as surveys choose them; also M dwarfs, young and evolved stars."""
-    kind = rng.choice(5, p=[0.58, 0.14, 0.12, 0.12, 0.04])
+def draw_star(rng: np.random.Generator, favour: float = 0.0) -> Star:
+    """Mostly quiet F, G and K dwarfs; also M dwarfs, young and evolved stars.
+
+    Observers' `favour`, from 0 to 1, goes to the quietest.
+    """
+    shares = np.array(
+        [0.56 + 0.5 * favour, 0.14 + 0.1 * favour, 0.11, 0.13, 0.05 - 0.04 * favour, 0.025]
+    )
+    kind = rng.choice(len(shares), p=shares / shares.sum())
     mass, granulation, rotation, periods, turns = [
         (0.95, 1.0, 1.1, (14, 55), (0.7, 5)),  # quiet
         (0.4, 0.9, 1.8, (15, 150), (1, 12)),  # M dwarf
         (0.95, 2.0, 6.0, (2, 22), (1, 15)),  # young
         (1.3, 3.5, 1.2, (10, 120), (0.7, 4)),  # subgiant
         (1.8, 10.0, 6.0, (100, 900), (0.7, 3)),  # giant
+        (0.35, 3.0, 18.0, (1, 12), (10, 400)),  # flare star, whose spots last for years
     ][kind]
     rotation_period = log_uniform(rng, *periods)
     short_cycle = rng.random() < 0.15
     return Star(
         mass=mass * rng.lognormal(0, 0.15),
-        granulation=granulation * rng.lognormal(0, 0.45),
-        rotation=rotation * rng.lognormal(0, 0.75),
+        granulation=granulation * rng.lognormal(0.1 - 0.35 * favour, 0.45),
+        rotation=rotation * rng.lognormal(-0.35 * favour, 0.75),
         rotation_period=rotation_period,
         rotation_lifetime=rotation_period * log_uniform(rng, *turns),
-        cycle=(rng.random() < 0.65) * np.sqrt(rotation) * rng.lognormal(0.5, 0.65),
+        cycle=(rng.random() < 0.65) * np.sqrt(min(rotation, 6)) * rng.lognormal(0.35, 0.58),
         cycle_period=log_uniform(rng, 250, 1800)
         if short_cycle
         else rng.lognormal(np.log(3400), 0.35),
@@ -79,7 +86,7 @@ class Activity:
         shares = rng.lognormal([0, -0.7, -1.4], 0.4)
         rotation = (shares @ self.rotation_waves * np.exp(1j * lag)).real
         index = rng.lognormal(-0.3, 0.6) * rotation + rng.choice([1, -1], p=[0.9, 0.1]) * self.cycle
-        index = clarity * index + rng.lognormal(-1, 0.7) * red_noise(
+        index = clarity * index + rng.lognormal(-0.7, 0.7) * red_noise(
             time, log_uniform(rng, 30, 4000), rng
         )
         index += (
@@ -100,7 +107,7 @@ class Activity:
 def draw_activity(star: Star, time: Floats, rng: np.random.Generator) -> Activity:
     """Quasi-periodic rotation with two harmonics, growing and fading with a magnetic cycle."""
     period = star.cycle_period
-    phase = 2 * np.pi * (time / period + rng.random()) + rng.uniform(0, 0.7) * wander(
+    phase = 2 * np.pi * (time / period + rng.random()) + rng.uniform(0.1, 0.9) * wander(
         time, 1.5 * period, rng
     )
     strength = np.exp(rng.uniform(0, 0.35) * wander(time, 1.5 * period, rng))
@@ -152,7 +159,7 @@ def draw_noise(star: Star, calendar: Calendar, rng: np.random.Generator) -> Floa
     """Photon noise with error bars that may be too small, granulation, and outliers."""
     time, instruments = calendar.time, calendar.instrument.max() + 1
     understated = rng.lognormal(0.15, 0.3, instruments)[calendar.instrument]
-    noise = understated * calendar.rv_err * rng.normal(size=len(time))
+    noise: Floats = understated * calendar.rv_err * rng.normal(size=len(time))
     shares = np.sqrt(rng.dirichlet([1.5, 2, 2]))  # oscillations, granulation, supergranulation
     noise += star.granulation * shares[0] * rng.normal(size=len(time))
     noise += star.granulation * shares[1] * wander(time, 0.05, rng)
