@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import data_dir, measure, print_table
-from spotted_stars import spotted_star
+from planets_common import spotted_star
 
 from skysift import planets
 from skysift.learn.metrics import reliability

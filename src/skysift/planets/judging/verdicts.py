@@ -31,7 +31,10 @@ def neural_verdict(
     signal: Signal, suspect: Suspect, examination: Examination, causes: Floats
 ) -> Signal:
     """Judge a signal by the probability of each `Cause`."""
-    p_planet = float(causes[Cause.COMPANION])
+    # Training holds few strong signals with a perfect alias, so there the likelihood has the say.
+    p_planet = min(float(causes[Cause.COMPANION]), 1 - suspect.clues.strength.alias_share)
+    causes = causes.copy()
+    causes[Cause.ALIAS] += causes[Cause.COMPANION] - p_planet
     signal = replace(signal, p_planet=p_planet)
     evidence = f"{suspect.clues.strength.snr:.1f} sigma above the star's noise"
     if suspect.fit.held[suspect.number] != FREE:

@@ -40,8 +40,7 @@ def _factorise(
     for i in range(points):
         if i > 0:
             _learn(learned, left, gain[i - 1], decay[i])
-        for m in range(models):
-            variance[m] = white[i]
+        variance[:] = white[i]
         for j in range(terms):
             for m in range(models):
                 left[j, m] = basis[i, j, m]
