@@ -178,7 +178,9 @@ def _profile(profile: Array) -> tuple[Pulse, list[float]]:
         _log(max(np.sum(high & ~np.roll(high, 1)), 1)),
         *(power[2**octave - 1 : 2 ** (octave + 1) - 1].sum() for octave in range(5)),
     ]
-    return Pulse(width / bins, peak / off_pulse, smooth), shape
+    quiet = np.sort(profile[outside])
+    spread = (quiet[3 * len(quiet) // 4] - quiet[len(quiet) // 4]) / 1.349  # blind to other peaks
+    return Pulse(width / bins, peak / float(spread or off_pulse), smooth), shape
 
 
 def _plane(

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from skysift.pulsars.training import Evaluation
 
 _MOST_BINS, _MOST_ROWS = 128, 64
-_LISTED = ("id", "probability", "known_source", "harmonic", "period", "dm", "snr", "group", "flag")
+_LISTED = ("id", "probability", "known_source", "harmonic", "period", "dm", "snr", "group")
 
 
 def ranking_report(
@@ -46,7 +46,8 @@ def ranking_report(
             tiles["selected, and not known"] = totals["selected"] - totals["known"]
         tiles["flagged"] = totals["flagged"]
         viewer = [report.template(report.asset(__package__, "viewer.html"))] if shown else []
-        listed = best[[name for name in _LISTED if name in table.colnames]]
+        names = (*_LISTED, "flag") if totals["flagged"] else _LISTED
+        listed = best[[name for name in names if name in table.colnames]]
         with_panels = {entry["rank"] for entry in shown}
         links = [f"rank-{n}" if n in with_panels else None for n in range(1, len(best) + 1)]
         return [
@@ -137,22 +138,27 @@ def _panels(candidate: Candidate) -> dict[str, Any]:
     # Two turns are drawn, so a peak at phase 0.5 is never cut by an edge.
     turn = len(profile) // 2 - int(profile.argmax())
 
-    def plane(rows: Array, low: float, high: float) -> dict[str, Any]:
+    def plane(rows: Array, low: float, high: float, label: str) -> dict[str, Any]:
         small = np.roll(scrunch(scrunch(rows, _MOST_ROWS).T, _MOST_BINS).T, turn, axis=1)
         small = small - np.median(small, axis=1, keepdims=True)
         small /= small.std(axis=1, keepdims=True) + 1e-300
         pixels = byte_scale(np.clip(small, *np.quantile(small, [0.02, 0.998])))
-        return {"pixels": _packed(pixels), "rows": len(small), "range": [low, high]}
+        return {"pixels": _packed(pixels), "rows": len(small), "range": [low, high], "label": label}
 
     duration = candidate.observation.duration
+    timed = 0 < duration < np.inf
+    time_axis = (duration, "time (s)") if timed else (len(fold.subints), "sub-integration")
     panels: dict[str, Any] = {
         "profile": _packed(byte_scale(np.roll(profile, turn))),
-        "time": plane(fold.subints, 0, duration if 0 < duration < np.inf else len(fold.subints)),
+        "time": plane(fold.subints, 0, *time_axis),
     }
     if len(fold.subbands) > 1:
         half = float(np.ptp(fold.frequencies)) / (len(fold.frequencies) - 1) / 2
         panels["band"] = plane(
-            fold.subbands, fold.frequencies[0] - half, fold.frequencies[-1] + half
+            fold.subbands,
+            fold.frequencies[0] - half,
+            fold.frequencies[-1] + half,
+            "frequency (MHz)",
         )
     if len(search.trial_dms) > 1 and np.isfinite(search.trial_dms + search.dm_curve).all():
         panels["curve"] = {

@@ -81,7 +81,7 @@
     axes("profile", [0, 2], "phase", [-10, 265], "intensity", false).line(phases, twice, INK);
   };
 
-  const drawPlane = (id, { pixels, rows, range }, label) => {
+  const drawPlane = (id, { pixels, rows, range, label }) => {
     const values = unpack(pixels);
     const bins = values.length / rows;
     const image = new ImageData(bins, rows);
@@ -129,8 +129,8 @@
       cell.classList.toggle("current", n === current);
     });
     drawProfile(candidate.profile);
-    drawPlane("time", candidate.time, "time (s)");
-    if (candidate.band) drawPlane("band", candidate.band, "frequency (MHz)");
+    drawPlane("time", candidate.time);
+    if (candidate.band) drawPlane("band", candidate.band);
     else drawAbsent("band", "sub-bands");
     if (candidate.curve) drawCurve(candidate.curve);
     else drawAbsent("curve", "DM curve");
