@@ -11,10 +11,11 @@ from skysift.atlas.grid import Grid
 from skysift.atlas.search import Floats
 
 _PRIOR_MEMBERS = 5.0
+_FULL_VOTE = 20  # sources; one alone would otherwise outvote all its neighbours
 _MIN_LABELLED_SHARE = 0.25  # of the share that is labelled on the whole map
 
 
-def sum_by_unit(values: NDArray[Any], units: NDArray[np.intp], size: int) -> NDArray[np.float64]:
+def sum_by_unit(values: NDArray[Any], units: NDArray[Any], size: int) -> NDArray[np.float64]:
     """Return the sum of the rows of `values` that fall in each unit."""
     count = len(units)
     members = sparse.csc_array((np.ones(count), units, np.arange(count + 1)), shape=(size, count))
@@ -60,14 +61,14 @@ class Census:
     def elect(self, grid: Grid) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Each unit's class, and the share of its own labelled members that have that class.
 
-        Every class has the same vote in all, however rare, and neighbours vote too. A unit among
+        Each class of twenty or more has the same vote in all, and neighbours vote too. A unit among
         unlabelled sources gets -1; purity is NaN where a unit has no labelled members.
         """
         labelled = self.votes.sum(axis=1)
         if not labelled.any():
             return np.full(grid.size, -1), np.full(grid.size, np.nan)
-        width = max(0.4, 0.8 * np.sqrt(grid.size / labelled.sum()))
-        ballots = self.votes / np.maximum(self.votes.sum(axis=0), 1)
+        width = max(0.5, 1.2 * np.sqrt(grid.size / labelled.sum()))
+        ballots = self.votes / np.maximum(self.votes.sum(axis=0), _FULL_VOTE)
         winner = _spread(grid, ballots, width).argmax(axis=1)
         nearby, all_nearby = _spread(grid, np.column_stack([labelled, self.members]), width).T
         is_named = nearby / all_nearby >= _MIN_LABELLED_SHARE * labelled.sum() / self.members.sum()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -85,11 +85,13 @@ class Domain:
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         """Return the reverse of `dataclasses.asdict`, after a trip through JSON."""
-        return cls(**settings | {key: tuple(settings[key]) for key in ("bins", "names")})
+        stored = cls(**settings)
+        return replace(stored, bins=tuple(stored.bins), names=tuple(stored.names))
 
     def __str__(self) -> str:
         if self.kind == "table":
-            return f"a table of {len(self.names)} features"
+            shown = self.names if len(self.names) <= 20 else (*self.names[:20], "...")
+            return f"a table of {len(self.names)} features ({', '.join(shown)})"
         if self.kind == "spectra":
             return f"spectra from {self.bins[0]:,.0f} to {self.bins[1]:,.0f} Å"
         band = "BP/RP" if self.band == "both" else self.band.upper()
@@ -110,7 +112,7 @@ class Domain:
                 "give data of the map's kind, or train a map on these"
             )
         if self.kind != "table" and (dark := ~(np.abs(values) > 0).any(axis=1)).any():
-            values = np.where(dark[:, None], np.float32(np.nan), values)
+            values = np.where(np.reshape(dark, (-1, 1)), np.float32(np.nan), values)
         label = raw.columns.get("label")
         labels = np.full(len(raw), "") if label is None else as_labels(label)
         star = hash_names(raw.id)
@@ -196,7 +198,7 @@ def _describe(raw: Raw) -> str:
 
 
 def _common_bins(batches: Sequence[Spectra]) -> tuple[float, ...]:
-    """Return the range that a typical spectrum covers, in bins no finer than its pixels."""
+    """Return the range that most spectra cover, in bins no finer than its pixels."""
     firsts, lasts, pixels = [], [], []
     for batch in batches:
         good = np.isfinite(batch.flux)
@@ -206,5 +208,10 @@ def _common_bins(batches: Sequence[Spectra]) -> tuple[float, ...]:
         pixels.append(good.sum(axis=1))
     if not any(map(len, pixels)):
         raise InputError("the spectra hold no good pixels: check their flux and ivar")
-    first, last, count = (float(np.median(np.concatenate(of))) for of in (firsts, lasts, pixels))
+    first, last, count = (
+        float(np.quantile(np.concatenate(values), share))
+        for values, share in ((firsts, 0.75), (lasts, 0.25), (pixels, 0.5))
+    )
+    if first >= last:
+        raise InputError("the spectra share no range of wavelengths: give each kind its own map")
     return first, last, min(int(count), MAX_BINS)

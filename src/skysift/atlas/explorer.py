@@ -83,7 +83,7 @@ class Exploration:
 
         atlas, placed = self.atlas, self.placements
         ids = "\n".join(str(name).replace("\n", " ") for name in placed.id.tolist())
-        numbers = {
+        numbers: dict[str, NDArray[Any]] = {
             "unit": placed.unit,
             "score": placed.outlier_score,
             "distance": placed.distance,

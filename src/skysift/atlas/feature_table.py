@@ -20,7 +20,9 @@ MAX_COLUMNS = 5000
 ID_COLUMNS = ("id", "source_id", "name", "object_id", "objid", "designation")
 
 _ERROR = re.compile(r"(.+)_(?:err|error)|e_(.+)")
-_NO_MEASUREMENT = re.compile(r"|.*_id|.*objid|unnamed.*|index|ra|dec|is_test")
+_NO_MEASUREMENT = re.compile(
+    r"|.*_id|.*objid|unnamed.*|index|is_test|(ra|de|decl?)_?(j2000|icrs|deg)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,9 @@ class FeatureTable:
         from skysift.spectra.labels import SPELLINGS
 
         _check_width(len(table.colnames))
-        key = find_column(table, *ID_COLUMNS)
         text = {name: find_column(table, *SPELLINGS[name]) for name in ("label", "object_id")}
+        named = (name for name in table.colnames if name.endswith("_name"))
+        key = find_column(table, *ID_COLUMNS) or next(named, None)
         error_of = {
             match[1] or match[2]: name
             for name in table.colnames
@@ -118,7 +121,9 @@ def is_one_spectrum(table: Table) -> bool:
     flux = find_column(table, "flux")
     if flux and (table[flux].ndim > 1 or table[flux].dtype.kind in "OU"):  # an array in each cell
         return True
-    axis = re.compile(r"wav.*|wl|wvl|lam|lambda|loglam|spectral_axis")
+    axis = re.compile(
+        r"wave?(lengths?|obs)?(_(vac.*|air|nm|a|angstrom))?|wl|wvl|lam|lambda|loglam|spectral_axis"
+    )
     return any(axis.fullmatch(name) for name in table.colnames)
 
 

@@ -15,15 +15,15 @@ MIN_CLASS_SIZE = 5
 
 _FITTED_ROWS = 10_000
 _LANDMARKS = 400
+_BROAD_COMPONENTS = 10
 _FEATURE_SPREAD = 1.5  # of the weighted features together, where a class score's is 1
 
 
 @dataclass(frozen=True)
-class ClassMetric:
-    """Weights features by how well they tell classes apart, and adds a score for each class.
+class Scorer:
+    """Weights features by how well they tell classes apart, and scores each class.
 
-    The scores are a logistic regression on the similarity to some labelled sources. They part the
-    classes on the map, and the weighted features order the sources within each.
+    The scores are a logistic regression on the similarity to some labelled sources.
     """
 
     scale: RobustScale
@@ -38,17 +38,17 @@ class ClassMetric:
         from sklearn.ensemble import ExtraTreesClassifier
         from sklearn.linear_model import LogisticRegression
 
+        _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         scale = RobustScale.fit(rows)
         scaled = scale(rows)
         forest = ExtraTreesClassifier(
             60, class_weight="balanced", min_samples_leaf=3, random_state=seed
-        ).fit(scaled, labels)
+        ).fit(scaled, classes)
         importance = forest.feature_importances_ + 1e-9
         weights = np.sqrt(importance / importance.sum()) / np.maximum(scaled.std(axis=0), 1e-6)
         weights = weights.astype(np.float32)
         weighted = scaled * weights
 
-        _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         chance = counts[classes] ** -0.5
         chosen = np.random.default_rng(seed).choice(
             len(rows), min(len(rows), _LANDMARKS), replace=False, p=chance / chance.sum()
@@ -59,16 +59,41 @@ class ClassMetric:
         whitening = axes[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4])
         design = _similarity(weighted, landmarks) @ whitening
         regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000, tol=1e-3)
-        spread = regression.fit(design, labels).decision_function(design).std() or 1.0
+        spread = regression.fit(design, classes).decision_function(design).std() or 1.0
         slopes, intercepts = whitening @ regression.coef_.T, regression.intercept_
         scoring = ((part / spread).astype(np.float32) for part in (slopes, intercepts))
         return cls(scale, weights, landmarks, *scoring)
 
+    def __call__(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Return the class scores, and the weighted features."""
+        weighted = self.scale(rows) * self.weights
+        return _similarity(weighted, self.landmarks) @ self.slopes + self.intercepts, weighted
+
+
+@dataclass(frozen=True)
+class ClassMetric:
+    """Class scores, which part the classes on a map, and features, which order each class.
+
+    The scores are the mean of two that err differently: from every feature, and from the leading
+    principal components, along `axes`.
+    """
+
+    fine: Scorer
+    broad: Scorer
+    axes: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats, labels: NDArray[np.str_], seed: int) -> Self:
+        """Learn from labelled rows."""
+        pca = fit_representation(f"pca-{_BROAD_COMPONENTS}", rows, seed=seed)
+        axes = np.ascontiguousarray(pca.arrays["components"].T)
+        return cls(Scorer.fit(rows, labels, seed), Scorer.fit(rows @ axes, labels, seed), axes)
+
     def __call__(self, rows: Floats) -> Floats:
         """Return the class scores, then the weighted features."""
-        weighted = self.scale(rows) * self.weights
-        scores = _similarity(weighted, self.landmarks) @ self.slopes + self.intercepts
-        return np.hstack([scores, np.float32(_FEATURE_SPREAD) * weighted])
+        fine, weighted = self.fine(rows)
+        broad, _ = self.broad(rows @ self.axes)
+        return np.hstack([(fine + broad) / 2, np.float32(_FEATURE_SPREAD) * weighted])
 
 
 @dataclass(frozen=True)

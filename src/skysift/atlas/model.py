@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from skysift.atlas.census import Census
 from skysift.atlas.domain import Domain
-from skysift.atlas.features import ClassMetric, Features, teaching_rows
+from skysift.atlas.features import ClassMetric, Features, Scorer, teaching_rows
 from skysift.atlas.grid import Grid
 from skysift.atlas.placements import Placements
 from skysift.atlas.sample import Sample
@@ -47,9 +47,9 @@ class Recipe:
     epochs: int | None = None
     seed: int = 0
 
-    def size_for(self, sources: int) -> tuple[int, int]:
-        """Return the size asked for, or about 5 √sources units (Vesanto's rule)."""
-        side = np.clip(round(np.sqrt(5 * np.sqrt(sources))), 10, 100)
+    def size_for(self, sources: int, *, taught: bool = False) -> tuple[int, int]:
+        """Return the size asked for, or 5 √sources units, and twice that to part classes."""
+        side = np.clip(round(np.sqrt((10 if taught else 5) * np.sqrt(sources))), 10, 100)
         side = int(min(side, max(3, np.sqrt(sources / 2))))
         return self.size or (side, side)
 
@@ -77,11 +77,12 @@ class Chart:
     @classmethod
     def fit(cls, sample: Sample, domain: Domain, recipe: Recipe, sources: int) -> Self:
         """Train on a shuffled sample of so many sources."""
-        rows, cols = recipe.size_for(sources)
+        labels = sample.label if recipe.supervised else np.full(len(sample), "")
+        taught = teaching_rows(labels).size > 0
+        rows, cols = recipe.size_for(sources, taught=taught)
         grid = Grid(rows, cols, recipe.topology)
         grid.check_enough(len(sample))
-        labels = sample.label if recipe.supervised else np.full(len(sample), "")
-        name = recipe.representation_for(domain, taught=teaching_rows(labels).size > 0)
+        name = recipe.representation_for(domain, taught=taught)
         normaliser = Normaliser.fit(sample, is_table=domain.kind == "table")
         shapes = normaliser(sample).values
         features = Features.fit(name, shapes, labels, recipe.seed)
@@ -290,13 +291,18 @@ class Atlas:
             arrays = stored.group(f"{owner}_scale")
             return RobustScale(**arrays) if arrays else None
 
-        metric = stored.group("metric")
+        def scorer(name: str) -> Scorer:
+            return Scorer(scale(name), **stored.group(name))
+
+        metric = None
+        if (axes := stored.arrays.get("metric/axes")) is not None:
+            metric = ClassMetric(scorer("metric_fine"), scorer("metric_broad"), axes)
         features = Features(
             Representation.restore(
                 stored.preprocessing["representation"], stored.group("representation")
             ),
             stored.arrays["feature_weights"],
-            ClassMetric(scale("metric"), **metric) if metric else None,
+            metric,
         )
         chart = Chart(
             domain=Domain.from_settings(stored.preprocessing["domain"]),

@@ -64,7 +64,9 @@ class Placements:
     @classmethod
     def join(cls, parts: Sequence[Self], failures: Sequence[Failure] = ()) -> Self:
         """Join placements on one map."""
-        joined = {name: np.concatenate([getattr(p, name) for p in parts]) for name in PER_SOURCE}
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(p, name) for p in parts]) for name in PER_SOURCE
+        }
         return replace(parts[0], failures=failures, **joined)
 
     @property
@@ -86,13 +88,6 @@ class Placements:
     def counts(self) -> NDArray[np.intp]:
         """The number of sources in each unit."""
         return np.bincount(self.unit[self.placed], minlength=self.grid.size)
-
-    @property
-    def highest_scores(self) -> Floats:
-        """The highest outlier score in each unit; 0 in an empty one."""
-        highest = np.zeros(self.grid.size, np.float32)
-        np.maximum.at(highest, self.unit[self.placed], self.outlier_score[self.placed])
-        return highest
 
     def strangest(self, count: int | None = None) -> Self:
         """Return the sources with the highest outlier scores, highest first."""

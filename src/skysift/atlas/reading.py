@@ -1,7 +1,7 @@
 """From what the user named to batches of BP/RP spectra, other spectra or features."""
 
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,7 +24,7 @@ _TEXT_BYTES = 2**26  # of the archive's CSV to a task
 _SPECTRUM_WEIGHT = CHUNK_ROWS // inputs.CHUNK_SPECTRA
 
 
-def find(given: object) -> list[Source]:
+def find(given: object) -> Sequence[Source]:
     """Return the files and objects that `given` names."""
     return find_sources(given, inputs.SUFFIXES | {".npy"})
 
@@ -136,14 +136,15 @@ def _in_memory(data: Any, name: str) -> Raw:
             release=str(data.get("release", "dr3")).lower(),
             columns={key: np.asarray(data[key]) for key in known},
         )
-    if not (hasattr(data, "colnames") or hasattr(data, "iloc") or isinstance(data, np.ndarray)):
+    is_pandas = hasattr(data, "itertuples")
+    if not (is_pandas or hasattr(data, "colnames") or isinstance(data, np.ndarray)):
         return inputs.as_spectra(data, name)
 
     from astropy.table import Table
 
     from skysift.core.tables import tidy
 
-    table = tidy(Table.from_pandas(data) if hasattr(data, "iloc") else Table(data, copy=False))
+    table = tidy(Table.from_pandas(data) if is_pandas else Table(data, copy=False))
     if {"bp_coefficients", "rp_coefficients"} & set(table.colnames):
         return xp_from_table(table, name=name)
     if not is_one_spectrum(table):

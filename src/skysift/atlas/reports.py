@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
-import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
 from skysift.atlas.evaluation import Evaluation
 from skysift.atlas.model import Atlas
-from skysift.atlas.placements import Placements
+from skysift.atlas.placing import Overview
 from skysift.atlas.plots import plot_values
 from skysift.core import report
 from skysift.core.figures import new_figure
@@ -20,7 +19,7 @@ def training_report(atlas: Atlas) -> report.Report:
     """Return the map, and how it scored."""
 
     def draw() -> Figure:
-        figure = new_figure(11, 4.4)
+        figure = new_figure(12, 4.2)
         left, right = figure.subplots(1, 2)
         atlas.plot(left)
         spacing = atlas.grid.neighbour_distance(atlas.chart.weights)
@@ -38,23 +37,23 @@ def training_report(atlas: Atlas) -> report.Report:
     return report.Report("Atlas", blocks, summary=draw, settings=atlas.facts)
 
 
-def placement_report(atlas: Atlas, placed: Placements) -> report.Report:
+def placement_report(
+    atlas: Atlas, overview: Overview, totals: Mapping[str, float]
+) -> report.Report:
     """Where the sources fell, and the strangest of them."""
 
     def draw() -> Figure:
-        figure = new_figure(11, 4.4)
+        figure = new_figure(12, 4.2)
         left, right = figure.subplots(1, 2)
-        placed.plot(left)
-        plot_values(atlas.grid, placed.highest_scores, "Highest outlier score", right)
+        plot_values(atlas.grid, overview.counts, "Sources", left)
+        plot_values(atlas.grid, overview.highest_scores, "Highest outlier score", right)
         return figure
 
     def blocks() -> list[report.Html]:
-        tiles: dict[str, Any] = {"sources": len(placed)}
-        tiles["outliers"] = int(np.sum(placed.flag == "outlier"))
         return [
-            report.tiles(tiles),
+            report.tiles({name: int(totals[name]) for name in ("placed", "outliers")}),
             report.section("The map", report.figure(draw())),
-            report.section("The strangest", report.table(placed.strangest(500).to_table())),
+            report.section("The strangest", report.table(overview.strangest)),
         ]
 
     return report.Report("Sources on the atlas", blocks, summary=draw, settings=atlas.facts)
@@ -65,7 +64,7 @@ def evaluation_report(evaluation: Evaluation) -> report.Report:
     best = evaluation.best
 
     def draw() -> Figure:
-        figure = new_figure(11, 4.4)
+        figure = new_figure(12, 4.2)
         if best.confusion.any():
             best.atlas.plot(figure.add_subplot(1, 2, 1))
             evaluation.plot(figure.add_subplot(1, 2, 2))

@@ -83,11 +83,12 @@ class Normaliser:
 
     def __call__(self, sample: Sample) -> Shapes:
         """Return the shapes of some sources."""
+        values: Floats
         if self.scale is None:
             # Flux in W/m²/nm cannot be squared in single precision.
             peak = np.fmax.reduce(np.abs(sample.values), axis=1, keepdims=True)
             peak[~(peak > 0)] = np.nan
-            values, slope = sample.values / peak, peak
+            values, slope = np.divide(sample.values, peak), peak
         else:
             values = self.scale(sample.values)
             slope = self.scale.spread * np.cosh(values)

@@ -18,8 +18,8 @@ METHODS = ("batch", "online")
 _COMPONENTS = 24  # an unfolding map is smooth, and lies almost wholly within this many
 _PCA_ROWS = 1000
 _SAMPLE_PER_UNIT = 30
-_UNFOLDING_STEPS = 12
-_SETTLING_STEPS = 6
+_NARROWING = 1.25  # of the neighbourhood, at each step of unfolding
+_SETTLING_STEPS = 4
 _STEPS_PER_EPOCH = 4
 _MEMORY = 0.9  # the share of its inertia that a unit keeps from one step to the next
 
@@ -194,7 +194,8 @@ def _unfold(rows: Floats, grid: Grid, random: np.random.Generator) -> tuple[Floa
         start = random.integers(count - int(size) + 1)
         return reduced[start : start + int(size)]
 
-    for width in np.geomspace(max(grid.rows, grid.cols, 4) / 4, 1.0, _UNFOLDING_STEPS):
+    widest = max(grid.rows, grid.cols, 4) / 4
+    for width in np.geomspace(widest, 1.0, 2 + int(np.log(widest) / np.log(_NARROWING))):
         asked = winner_pulls(draw(6 * grid.size / width**2), weights)
         weights, _ = moved(weights, asked, grid, width)
     for width in np.linspace(0.8, FINAL_WIDTH, _SETTLING_STEPS):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from skysift.atlas.search import Floats
 from skysift.atlas.shapes import Shapes
+from skysift.spectra import finite_median
 
 _BROAD_MODES = 4
 _CLIP = 9.0  # three standard deviations: outliers among the training sources widen nothing
@@ -46,12 +47,12 @@ class Strangeness:
         modes = np.linalg.svd(directions[:5000], full_matrices=False)[2][:count]
         squares = _squares(residuals, modes)
         used = _used(shapes, modes)
-        own = _own_noise(squares)
-        ceiling = np.quantile(own, 0.9, axis=0)
+        own = _own_noise(squares, used)
+        ceiling = np.quantile(own, 0.99, axis=0)
         without = _fit_variance(squares, np.minimum(own, ceiling), used)
         noise = _noise(shapes, modes)
         known = ~np.isnan(noise).any(axis=1)
-        if known.sum() >= min(_MIN_ROWS, len(known)):
+        if known.sum() >= min(_MIN_ROWS, len(noise)):
             given = _fit_variance(squares[known], noise[known], used[known])
         else:
             given = without[0], np.ones_like(without[1])
@@ -61,13 +62,13 @@ class Strangeness:
     def __call__(self, residuals: Floats, shapes: Shapes) -> Floats:
         """Return the root mean square of each source's residuals over their expected size."""
         squares = _squares(residuals * shapes.present, self.modes)
+        used = _used(shapes, self.modes)
         variance = self.scatter[0] + self.gain[0] * _noise(shapes, self.modes)
         if (unknown := np.flatnonzero(np.isnan(variance.sum(axis=1)))).size:
-            own = np.minimum(_own_noise(squares[unknown]), self.noise_ceiling)
+            own = np.minimum(_own_noise(squares[unknown], used[unknown]), self.noise_ceiling)
             variance[unknown] = self.scatter[1] + self.gain[1] * own
-        used = _used(shapes, self.modes)
         total = np.einsum("ij,ij->i", squares / variance, used)
-        return np.sqrt(total / np.maximum(np.count_nonzero(used, axis=1), 1)).astype(np.float32)
+        return np.asarray(np.sqrt(total / np.maximum(used.sum(axis=1), 1)), np.float32)
 
 
 def _squares(residuals: Floats, modes: Floats) -> Floats:
@@ -84,9 +85,9 @@ def _used(shapes: Shapes, modes: Floats) -> NDArray[np.bool_]:
     return np.hstack([np.ones((len(shapes.present), len(modes)), bool), shapes.present])
 
 
-def _own_noise(squares: Floats) -> Floats:
-    """Return a mean of each source's squared residuals that a few strong lines leave alone."""
-    return np.asarray(np.mean(np.sqrt(np.sqrt(squares)), axis=1, keepdims=True) ** 4)
+def _own_noise(squares: Floats, used: NDArray[np.bool_]) -> Floats:
+    """Return each source's median squared residual, which a few strong lines leave alone."""
+    return np.nan_to_num(finite_median(np.where(used, squares, np.float32(np.nan))))[:, None]
 
 
 def _fit_variance(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -111,17 +112,19 @@ def place(
         quiet=quiet,
         writes="table",
     ) as command:
-        from skysift.atlas import Atlas, Placements, plan_place
-        from skysift.atlas.placing import note_empty
+        from skysift.atlas import Atlas, plan_place
+        from skysift.atlas.placing import Overview, note_empty
 
         trained = Atlas.load(model)
-        outcome = command.run(plan_place(inputs, trained), keep=report is not None)
+        overview = Overview(trained.grid)
+        outcome = command.run(replace(plan_place(inputs, trained), tally=overview.tally))
         placed = int(outcome.totals["placed"])
         note_empty(outcome.rows - placed, outcome.rows)
-        if output is None:
-            strangest = Placements.join(outcome.results).strangest(20).to_table()
-            strangest.remove_columns(["torn"] if trained.classes else ["torn", "label", "purity"])
-            command.show(strangest, title="Strangest first", rows=outcome.rows)
+        labels = ["label", "purity"] if trained.classes else []
+        columns = ["id", "row", "col", "distance", "outlier_score", *labels, "flag"]
+        command.show(
+            overview.strangest, columns, title="Strangest first", rows=outcome.rows, max_rows=20
+        )
         if placed:
             command.say(
                 f"Placed {placed:,}; outliers: {outcome.totals['outliers']:,.0f}. "
@@ -131,7 +134,7 @@ def place(
         if report:
             from skysift.atlas.reports import placement_report
 
-            command.save_report(lambda: placement_report(trained, Placements.join(outcome.results)))
+            command.save_report(lambda: placement_report(trained, overview, outcome.totals))
 
 
 @app.command()
@@ -181,6 +184,7 @@ def evaluate(
         output=output, report=report, jobs=jobs, overwrite=overwrite, quiet=quiet, writes="table"
     ) as command:
         from skysift import atlas
+        from skysift.cli.terminal import print_table
 
         evaluation = atlas.evaluate(
             inputs,
@@ -195,9 +199,9 @@ def evaluate(
         table = evaluation.to_table()
         command.save_table(table)
         command.show(table)
-        if evaluation.best.confusion.any():
+        if evaluation.best.confusion.any() and not (quiet and output):  # a CSV cannot hold it
             title = f"\nLabels given by the map of {evaluation.best.atlas.representation}"
-            command.show(evaluation.best.confusion_table(), title=title)
+            print_table(evaluation.best.confusion_table(), title=title, max_rows=101)
         if report:
             from skysift.atlas.reports import evaluation_report
 

@@ -61,7 +61,7 @@ class XpSpectra:
         values: ArrayLike,
         errors: ArrayLike | None = None,
         *,
-        id: ArrayLike | None = None,  # noqa: A002 (the name of the column)
+        id: ArrayLike | None = None,
         release: str = "dr3",
         sampled: bool = False,
         columns: Mapping[str, NDArray[Any]] | None = None,

@@ -190,7 +190,7 @@ def _text_batches(path: Path, opening: bytes, part: slice, name: str) -> Iterato
             block = rest + stream.read(min(max(wanted, 0), BLOCK_BYTES))
             is_last = len(block) - len(rest) < BLOCK_BYTES
             end = len(block) if is_last else max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
-            if end == 0 or ("wavelength" in names and not is_last):
+            if not is_last and (end == 0 or "wavelength" in names):
                 raise InputError(
                     f"a line, or a table with one row per wavelength, is over the limit of "
                     f"{BLOCK_BYTES // 2**20} MiB: download the spectra with the RAW data structure"

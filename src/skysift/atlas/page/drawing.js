@@ -79,7 +79,8 @@ class MapCanvas {
     const context = freshContext(this.colours, ...this.size);
     for (let unit = 0; unit < this.rows * this.cols; unit++) {
       this.trace(context, unit);
-      context.fillStyle = context.strokeStyle = colourOf(unit);
+      context.fillStyle = colourOf(unit);
+      context.strokeStyle = this.step > 12 ? "#ffffff40" : context.fillStyle;
       context.fill();
       context.stroke();
     }

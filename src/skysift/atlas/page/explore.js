@@ -125,6 +125,7 @@ class Explorer {
       const colourOf = (unit) => colours[this.numbers.unitClass[unit]] ?? EMPTY;
       this.map.paint((unit) => colourOf(unit) + (this.count[unit] ? "" : "60"));
       const entries = classes.map((name, i) => make("span", swatch("", colours[i]), name));
+      if (this.numbers.unitClass.includes(-1)) entries.push(make("span", swatch("", EMPTY), "no label"));
       legend.replaceChildren(...entries, make("span", "(pale: no sources)"));
     } else {
       const values = this[choice] ?? this.numbers[choice];
