@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skysift.core.errors import Failure
+from skysift.core.errors import Failure, InputError
 from skysift.planets.astronomer.examine import Examination
 from skysift.planets.judging.signal import Signal, Verdict
+from skysift.planets.model import kepler
 from skysift.planets.model.epochs import Epochs
 from skysift.planets.periodograms.fourier import FrequencyGrid
 from skysift.planets.series import Floats, Series
 
 if TYPE_CHECKING:
     from astropy.table import Table
+    from matplotlib.axes import Axes
+
+    from skysift.core.report import Report
+
+COMPANIONS = (Verdict.PLANET, Verdict.CANDIDATE, Verdict.BINARY)
+"""The verdicts that say that something orbits at a signal's period."""
 
 # name: unit, format, description
 _COLUMNS = {
@@ -39,6 +46,11 @@ _COLUMNS = {
     "fap": (None, ".2g", "Baluev's false-alarm probability, for white noise"),
     "fap_monte_carlo": (None, ".2g", "False-alarm probability from shuffled velocities"),
 }
+
+
+def velocity_of(signal: Signal, time: Floats) -> Floats:
+    """A signal's curve in m/s, at times in days from its solution's reference time."""
+    return np.zeros(len(time)) if signal.orbit is None else kepler.velocity(time, signal.orbit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +132,73 @@ class StarResult:
         """One row for each signal."""
         return SearchResult((self,)).to_table()
 
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the velocities by instrument, less their zero points, with the model."""
+        from skysift.planets.plots.velocities import plot_velocities
+
+        return plot_velocities(self, ax)
+
+    def plot_residuals(self, ax: Axes | None = None) -> Axes:
+        """Draw what the model leaves, against time."""
+        from skysift.planets.plots.velocities import plot_residuals
+
+        return plot_residuals(self, ax)
+
+    def plot_folded(self, ax: Axes | None = None, *, signal: int | Signal = 0) -> Axes:
+        """Draw one of the `signals` against its phase, with everything else taken out."""
+        from skysift.planets.plots.velocities import plot_folded
+
+        chosen = signal if isinstance(signal, Signal) else self.signals[signal]
+        if chosen.orbit is None:
+            raise InputError(f"this signal has no period to fold on: {chosen.reason}")
+        return plot_folded(self, chosen, ax)
+
+    def plot_periodogram(self, ax: Axes | None = None, *, step: int = 0) -> Axes:
+        """Draw the periodogram that one step searched. Step -1 is that of the last residuals."""
+        from skysift.planets.plots.periodograms import plot_step
+
+        return plot_step(self, range(len(self.solution.steps))[step], ax)
+
+    def plot_window(self, ax: Axes | None = None) -> Axes:
+        """Draw the window function, whose peaks make aliases."""
+        from skysift.planets.plots.periodograms import plot_window
+
+        return plot_window(self, ax)
+
+    def plot_activity(self, ax: Axes | None = None, *, index: str | None = None) -> Axes:
+        """Draw an activity index's periodogram, by default the first's, and mark the signals."""
+        from skysift.planets.plots.periodograms import plot_index
+
+        names = list(self.solution.epochs.indices)
+        chosen = index or next(iter(names), None)
+        if chosen not in names:
+            used = ", ".join(names) or "none"
+            raise InputError(f"{self.star} has no such activity index; the search used: {used}")
+        return plot_index(self, chosen, ax)
+
+    def report(self) -> Report:
+        """The star's page and summary figure; write either with ``.save(path)``."""
+        return SearchResult((self,)).report()
+
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """The stars that were searched, and the inputs that could not be."""
+    """The stars that were searched, the inputs that could not be, and the search's settings."""
 
     stars: tuple[StarResult, ...]
     failures: tuple[Failure, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def join(cls, parts: Iterable[SearchResult], failures: Iterable[Failure] = ()) -> SearchResult:
+    def join(
+        cls,
+        parts: Iterable[SearchResult],
+        failures: Iterable[Failure] = (),
+        settings: Mapping[str, Any] | None = None,
+    ) -> SearchResult:
         """Put the results of a batch's chunks together."""
-        return cls(tuple(star for part in parts for star in part.stars), tuple(failures))
+        stars = tuple(star for part in parts for star in part.stars)
+        return cls(stars, tuple(failures), settings or {})
 
     def __getitem__(self, name: str) -> StarResult:
         return {star.star: star for star in self.stars}[name]
@@ -145,6 +212,18 @@ class SearchResult:
     def planets(self) -> list[Signal]:
         """Every star's planets."""
         return [signal for star in self.stars for signal in star.planets]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw one star's velocities and model, or a survey's signals by period and amplitude."""
+        from skysift.planets.plots.survey import plot_signals
+
+        return self.stars[0].plot(ax) if len(self.stars) == 1 else plot_signals(self.signals, ax)
+
+    def report(self) -> Report:
+        """The page and the summary figure; write either with ``.save(path)``."""
+        from skysift.planets.pages.search import search_report
+
+        return search_report(self)
 
     def to_table(self) -> Table:
         """One row for each signal, and one for each star's best rejected peak."""

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
+import sys
+import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +17,11 @@ from skysift.cli.planets import options
 if TYPE_CHECKING:
     from astropy.table import Table
 
+    from skysift.core.report import Report
+
+ROWS_REPORTED = 5000
 _STARS_DESCRIBED = 5
+_ROWS_SHOWN = 40
 
 
 def search(
@@ -67,11 +75,12 @@ def search(
         batch = plan_search(
             inputs, searcher, ReadOptions(rv_unit, time_offset, columns), combine=combine
         )
-        outcome = command.run(batch, keep=report is not None)
+        outcome = command.run(replace(batch, kept_rows=ROWS_REPORTED), keep=report is not None)
         say_what_was_read(command, outcome.table)
         show_signals(command, outcome.table)
         command.say(_count(outcome.totals))
-        command.save_report(lambda: SearchResult.join(outcome.results, outcome.failures).report())
+        result = SearchResult.join(outcome.results, outcome.failures, batch.settings)
+        command.save_report(lambda: own_up(result.report(), len(result.signals), outcome.rows))
 
 
 def say_what_was_read(command: common.Command, table: Table) -> None:
@@ -103,15 +112,36 @@ def show_signals(command: common.Command, table: Table) -> None:
         return
     import numpy as np
 
-    from skysift.planets.wording import readable_table
+    from skysift.planets.wording import columns_that_fit, readable_table
 
     stars = len(set(table["star"]))
     if stars > _STARS_DESCRIBED:
         found = np.isin(table["verdict"], ["planet", "candidate", "binary"])
         table = table[found] if found.any() else table
-    readable = readable_table(table)
-    command.show(
-        readable, readable.colnames[stars == 1 :], title=table["star"][0] if stars == 1 else ""
+    readable = readable_table(table)[:_ROWS_SHOWN]
+    title = readable["star"][0] if stars == 1 else ""
+    readable.remove_columns(["star"] if stars == 1 else [])
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    if "reason" in columns_that_fit(readable, width):
+        command.show(readable, title=title, rows=len(table), max_rows=_ROWS_SHOWN)
+        return
+    # A narrow terminal gets the reasons below the table.
+    readable.add_column(np.arange(1, len(readable) + 1), 0, "#")
+    names = columns_that_fit(readable, width)
+    command.show(readable, names, title=title, rows=len(table), max_rows=_ROWS_SHOWN)
+    reasons = (
+        textwrap.fill(f"{number:<2} {reason}", width, subsequent_indent="   ")
+        for number, reason in readable.iterrows("#", "reason")
+    )
+    command.say("\n".join(["", *reasons, ""]))
+
+
+def own_up(report: Report, rows_shown: int, rows: int) -> Report:
+    """Say on a report if it covers only the top of a long table."""
+    if rows_shown >= rows:
+        return report
+    return replace(
+        report, subtitle=f"Only the stars behind the first {rows_shown:,} of {rows:,} rows."
     )
 
 

@@ -1,0 +1,1 @@
+"""The reports, built from the blocks of `core.report`."""

@@ -1,0 +1,1 @@
+"""Matplotlib plots of the results, and the curves behind them."""

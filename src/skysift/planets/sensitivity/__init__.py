@@ -1,0 +1,1 @@
+"""What a search could have missed: injections, and the completeness that they measure."""

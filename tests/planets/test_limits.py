@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from astropy.table import Table
+
+from skysift import planets
+from skysift.core.errors import InputError
+from skysift.core.figures import new_figure
+from skysift.planets.model.kepler import YEAR, minimum_mass
+from skysift.planets.searching import make_searcher
+from skysift.planets.sensitivity.injections import Host, is_same
+
+
+def make_star(points=70, span=120.0, k=0.0, seed=0, star="star"):
+    rng = np.random.default_rng(seed)
+    time = np.sort(rng.uniform(0, span, points))
+    rv = k * np.sin(2 * np.pi * time / 7.3) + rng.normal(0, 2, points)
+    return planets.Series.from_arrays(time, rv, 2.0, star=star)
+
+
+def write(series, path):
+    names = ["time", "rv (m/s)", "rv_err (m/s)"]
+    Table([series.time, series.rv, series.rv_err], names=names).write(path)
+    return path
+
+
+def true_share(period, k):
+    """A made-up search: worse at long periods, and blind at one year."""
+    odds = (k / (2 * (1 + period / 100) ** 0.5)) ** 6
+    return np.where(abs(period - YEAR) < 3, 0.0, odds / (1 + odds))
+
+
+@pytest.fixture
+def made_up_search(monkeypatch):
+    def recovers(host, period, k, ecc, rng):
+        return bool(rng.random() < true_share(period, k))
+
+    monkeypatch.setattr(Host, "recovers", recovers)
+
+
+def test_limits_are_where_a_known_search_recovers_nine_in_ten(made_up_search):
+    series, shares = make_star(span=1500), []
+    for seed in range(4):
+        star = planets.limits(series, seed=seed, jobs=1).stars[0]
+        shares.append(np.nanmean(true_share(star.period, star.k_limit)))
+        assert np.nanmean(true_share(star.period, star.k_half)) == pytest.approx(0.5, abs=0.12)
+        assert star.period[np.isnan(star.k_limit)].tolist() == [YEAR]
+        assert star.flag[star.period.tolist().index(YEAR)] == "90% is never reached"
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.025)
+
+
+def test_periods_beyond_the_data_have_no_limit(made_up_search):
+    star = planets.limits(make_star(), max_period=1000, injections=100, jobs=1).stars[0]
+    beyond = star.period > star.search.series.span
+    assert beyond.any()
+    assert (np.isnan(star.k_limit) == beyond).all()
+    assert set(np.array(star.flag)[beyond]) == {"longer than the data"}
+
+
+def test_masses_follow_from_the_amplitudes(made_up_search):
+    found = planets.limits(make_star(), stellar_mass=0.5, ecc=0.3, injections=50, jobs=1)
+    row = found.to_table()[10]
+    assert row["msini_limit"] == minimum_mass(row["period"], row["k_limit"], 0.3, 0.5)
+    assert "Earth" in found.stars[0].plot(new_figure().subplots(), mass=True).get_ylabel()
+    massless = planets.limits(make_star(), injections=50, jobs=1).stars[0]
+    assert np.isnan(massless.msini_limit).all()
+    with pytest.raises(InputError, match="stellar_mass"):
+        massless.plot(new_figure().subplots(), mass=True)
+
+
+@pytest.mark.parametrize("judge", ["neural", "fap"])
+def test_the_real_search_finds_planets_above_the_limit_and_not_far_below(judge):
+    series, rng = make_star(k=30), np.random.default_rng(5)
+    star = planets.limits(series, judge=judge, injections=100, jobs=1).stars[0]
+    assert [round(signal.period, 1) for signal in star.removed] == [7.3]
+    searcher = make_searcher(judge=judge)
+    rows = np.flatnonzero((star.period < 30) & (abs(star.period - 7.3) > 1))[::4]
+
+    def share(factor):
+        host = Host(series, searcher)  # its own planet is still in
+        trials = zip(star.period[rows], factor * star.k_limit[rows], strict=True)
+        return np.mean([host.recovers(period, k, 0.0, rng) for period, k in trials])
+
+    assert share(1.3) >= 0.8
+    assert share(0.35) <= 0.2
+
+
+def test_with_few_visits_a_planet_stays_in_and_does_not_pass_for_the_injected_one():
+    searcher = make_searcher()
+    host = Host.of(searcher.search_star(make_star(points=30, k=60)), searcher)
+    assert (len(host.kept), host.removed) == (1, ())
+    assert not host.recovers(7.3, 0.01, 0.0, np.random.default_rng(0))
+
+
+def test_a_known_planet_is_taken_out_and_not_fitted_again():
+    searcher = make_searcher(known=[7.3])
+    host = Host.of(searcher.search_star(make_star(k=30)), searcher)
+    assert host.series.rv.std() < 2.5
+    assert not host.recovers(7.3, 0.01, 0.0, np.random.default_rng(0))
+
+
+def test_only_the_right_period_counts():
+    assert is_same(10.001, 10, span=1000)
+    assert not is_same(10.3, 10, span=1000)
+    assert not is_same(600, 800, span=1000)
+
+
+def test_the_command_writes_a_table_and_a_page(cli, tmp_path, open_page):
+    path = write(make_star(points=40), tmp_path / "quiet.csv")
+    options = ["--injections", 50, "--stellar-mass", 1, "--report", tmp_path / "limits.html"]
+    assert cli("planets", "limits", path, "-o", tmp_path / "limits.ecsv", *options).status == 0
+    table = Table.read(tmp_path / "limits.ecsv")
+    assert table.colnames[:3] == ["star", "period", "k_limit"]
+    assert (table["k_limit"].unit, set(table["star"])) == ("m/s", {"quiet"})
+    assert 1.5 < np.nanmedian(table["k_limit"]) < 8
+    page = open_page(tmp_path / "limits.html")
+    assert page.locator("figure img").count() == 2
+    assert page.locator("section:has(h2:text-is('Limits')) tbody tr").count() == len(table)
+
+
+def test_a_survey_gets_a_mean_map_and_a_link_to_each_star(made_up_search, cli, tmp_path, open_page):
+    for seed, span in enumerate([100, 900]):
+        write(make_star(span=span, seed=seed), tmp_path / f"star{seed}.csv")
+    ran = cli(
+        "planets", "limits", tmp_path, "--injections", 50, "-j", 1, "--report", tmp_path / "l.html"
+    )
+    assert (ran.status, ran.out.count("k_limit_err")) == (0, 2)
+    page = open_page(tmp_path / "l.html")
+    page.get_by_role("link", name="star1").click()
+    assert page.locator("section:target h2").inner_text().startswith("star1")
+    assert page.locator("figure img").count() == 3
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("--injections", 3), ("--ecc", 1), ("--ecc", "nan"), ("--min-period", 200)],
+)
+def test_bad_options_are_refused_in_a_line(cli, tmp_path, option, value):
+    ran = cli("planets", "limits", write(make_star(), tmp_path / "a.csv"), option, value)
+    assert (ran.status, len(ran.err.splitlines())) == (2, 1)
+    assert option in ran.err
