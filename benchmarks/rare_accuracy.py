@@ -1,0 +1,151 @@
+"""The shipped model on objects and white-dwarf models kept out of training, beside `rbf`.
+
+Also repeats the experiments of Wang et al. (2016). With a path as its argument, it draws their
+two figures there. About two CPU minutes.
+"""
+
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from common import print_table
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "recipes"))
+
+from rare_composites import composites, m_stars
+from rare_data import REAL, bundle, real
+from rare_simulation import Survey
+
+from skysift import rare
+from skysift.core.figures import BLUE, ORANGE, new_figure, plot_style
+from skysift.learn.calibration import logistic, threshold_for_false_rate
+from skysift.learn.metrics import Ranking
+from skysift.learn.perceptron import Perceptron
+from skysift.learn.training import Schedule
+from skysift.rare.binning import Grid
+from skysift.rare.decomposition import Decomposer
+from skysift.rare.features import unit_flux
+from skysift.rare.model import stored_model
+from skysift.rare.network import train_network
+from skysift.rare.rbf import train_rbf
+
+GRID = Grid()
+SHIPPED = rare.Classifier.from_file(stored_model(None))
+PAPER_SAMPLE = 12_000
+UNITS = (10, 20, 30, 60, 102, 200)
+
+
+def log_odds(model, binned):
+    return model.calibration.log_odds(model.scorer.judge(model.encoder.features(binned))[0], 0.001)
+
+
+def completeness(models, binaries, others):
+    rows = []
+    for name, model in models.items():
+        found, false = log_odds(model, binaries), log_odds(model, others)
+        truth = np.arange(len(found) + len(false)) < len(found)
+        threshold = threshold_for_false_rate(np.r_[found, false], truth, 0.001)
+        shares = (np.mean(found > 0), np.mean(found < threshold))
+        rows.append([name, *(f"{share:.2%}" for share in shares), f"{np.sum(false > 0)}"])
+    print_table(["model", "above 0.5", "missed at 1 false in 1,000", "false above 0.5"], rows)
+
+
+def by_property(binaries):
+    found, rows = log_odds(SHIPPED, binaries) > 0, []
+    edges = {"snr": (5, 10, 20, 50), "ratio": (0.3, 0.6, 2.5, 5), "teff": (0, 1e4, 3e4, 1e5)}
+    for name, bounds in edges.items():
+        for low, high in pairwise(bounds):
+            inside = (binaries.columns[name] >= low) & (binaries.columns[name] < high)
+            rows.append(
+                [f"{name} {low:g}-{high:g}", int(inside.sum()), f"{found[inside].mean():.1%}"]
+            )
+    print_table(["composites", "number", "above 0.5"], rows)
+
+
+def decomposition(stars):
+    binaries = GRID.bin([composites(stars, 1000, snr=(20, 20), seed=2)])
+    fits, truth = Decomposer(SHIPPED.basis).fit(binaries), binaries.columns
+    teff, error, subtype = np.array([(fit.teff, fit.teff_err, fit.subtype) for fit in fits]).T
+    hot, late = np.abs(teff / truth["teff"] - 1) <= 0.1, np.abs(subtype - truth["subtype"]) <= 1
+    shares = (hot, late, hot & late, np.abs(teff - truth["teff"]) <= error)
+    print_table(
+        ["Teff within 10%", "subtype within 1", "both", "Teff within its error"],
+        [[f"{share.mean():.1%}" for share in shares]],
+    )
+
+
+def paper_experiments(train, held_out, network, picture):
+    """K-means against random centres, RBF against a perceptron, and the centres that fire."""
+    x, y = unit_flux(train), train.columns["label"] == "wdms"
+    x_test, y_test = unit_flux(held_out), held_out.columns["label"] == "wdms"
+
+    def figures(score):
+        return float(np.mean((logistic(score) - y_test) ** 2)), Ranking.of(y_test, score).auc
+
+    errors = {
+        random: [
+            figures(train_rbf(x, y, 27, units=k, random_centres=random).judge(x_test)[0])[0]
+            for k in UNITS
+        ]
+        for random in (False, True)
+    }
+    print_table(
+        ["MSE with units", *UNITS], [["K-means", *errors[False]], ["random", *errors[True]]]
+    )
+
+    paper = train_rbf(x, y, 27)
+    points, test_points = ((z - paper.mean) @ paper.components.T for z in (x, x_test))
+    spread = points.std(axis=0)
+    start = Perceptron.create([27, len(paper.centres), 2], activation="sigmoid")
+    schedule = Schedule(epochs=100, learning_rate=0.02)
+    perceptron = train_network(start, points / spread, 1 - y, np.ones((len(y), 1)), schedule)
+    print_table(
+        [f"27 components, {len(paper.centres)} units", "MSE", "AUC"],
+        [
+            ["RBF", *figures(paper.judge(x_test)[0])],
+            ["perceptron", *figures(perceptron.judge(test_points / spread)[0])],
+        ],
+    )
+
+    nearest = network.activations(x).argmax(axis=1)
+    firing = [unit for unit in np.unique(nearest) if y[nearest == unit].mean() > 0.5]
+    print(f"{len(firing)} of {len(network.centres)} centres are mostly binaries.\n")
+    if picture:
+        draw(errors, network.centre_spectra()[firing], picture)
+
+
+@plot_style()
+def draw(errors, centres, path):
+    figure = new_figure(10, 3.2)
+    left, right = figure.subplots(1, 2, width_ratios=[1, 2])
+    left.semilogx(UNITS, errors[False], "o-", color=BLUE, label="K-means")
+    left.semilogx(UNITS, errors[True], "o-", color=ORANGE, label="random")
+    left.set(xlabel="units", ylabel="mean squared error", title="Choice of centres")
+    left.legend()
+    right.plot(GRID.wavelength, centres.T, linewidth=0.7)
+    right.set(xlabel="wavelength (Å)", ylabel="flux", title="Centres that fire for binaries")
+    figure.savefig(path, dpi=110)
+
+
+if __name__ == "__main__":
+    stars = m_stars("test")
+    binaries = GRID.bin([composites(stars, 3000)])
+    negatives = [real(name, "test") for name in REAL]
+    others = GRID.bin(negatives)
+    simulated = Survey("train", SHIPPED.basis, seed=5).draw(PAPER_SAMPLE)
+    models = {"default": SHIPPED, "rbf": rare.train(simulated, method="rbf", jobs=1)}
+    network = models["rbf"].scorer
+    print(f"rbf chose {len(network.components)} components and {len(network.centres)} units.")
+    print(f"{len(stars)} M stars of types {stars.columns['subclass']}; {len(others)} others.\n")
+    completeness(models, binaries, others)
+    print("With every held-out white-dwarf model equally likely:\n")
+    completeness(models, GRID.bin([composites(stars, 3000, any_model=True, seed=1)]), others)
+    by_property(binaries)
+
+    table = rare.evaluate([*negatives, bundle("rare/wdms_real")], jobs=1)
+    print_table(table.to_table().colnames, [list(row) for row in table.to_table()])
+    print(table.spectra[table.is_target], end="\n\n")
+    decomposition(stars)
+    held_out = Survey("validation", SHIPPED.basis, seed=6).draw(PAPER_SAMPLE)
+    paper_experiments(simulated, held_out, network, sys.argv[1:] and sys.argv[1])
