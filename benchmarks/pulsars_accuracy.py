@@ -1,6 +1,6 @@
 """Average precision of `pulsars train` beside LightGBM and a perceptron, on the same folds.
 
-Three repeats of five folds, grouped by observation where a table has them. About three minutes.
+Three repeats of five folds, grouped by observation where a table has them. About 90 s of CPU.
 """
 
 import argparse

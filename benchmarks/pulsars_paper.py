@@ -1,4 +1,4 @@
-"""The experiments of Kang et al. 2020 on three surveys, with its 75/25 split. About five minutes.
+"""The experiments of Kang et al. 2020 on three surveys, with its 75/25 split. Three minutes of CPU.
 
 Decisions are the network's own, at an output of 0.5 and uncalibrated, as in the paper.
 """

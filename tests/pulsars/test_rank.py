@@ -78,6 +78,12 @@ def test_phase_zero_gain_and_baseline_change_no_evidence(observed, shift, scale,
     assert evidence(replace(fold, **parts)) == pytest.approx(evidence(fold), abs=1e-6)
 
 
+def test_the_reported_snr_is_near_the_planted_one(observed):
+    candidates = [parse_candidate(observed(snr=24, seed=seed).pfd()) for seed in range(20)]
+    # A boxcar recovers about nine tenths of a Gaussian pulse's S/N.
+    assert np.median(pulsars.rank(candidates).table["snr"]) == pytest.approx(0.9 * 24, rel=0.1)
+
+
 def test_candidates_in_memory_and_a_lone_profile(observed):
     whole = parse_candidate(observed().pfd())
     series = parse_candidate(observed().pfd(time_series=True))
@@ -110,6 +116,18 @@ def test_tables_and_arrays_go_to_the_htru2_model(feature_table):
     assert reordered.probability == pytest.approx(ranked.probability, abs=1e-5)
     with pytest.raises(InputError, match="needs columns that are not here: prof_std"):
         pulsars.rank(table[[name for name in LYON if name != "prof_std"]])
+
+
+def test_rows_of_several_tables_say_which_they_are_from(feature_table, survey, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        feature_table(3).write(tmp_path / name)
+    table = pulsars.rank(tmp_path).to_table()
+    assert sorted(zip(table["table"], table["id"], strict=True))[2:4] == [
+        ("a.csv", "2"),
+        ("b.csv", "0"),
+    ]
+    mixed = pulsars.rank([tmp_path / "a.csv", survey / "pulsar_0.pfd"])
+    assert sorted(mixed.id) == ["0", "1", "2", "pulsar_0.pfd"]
 
 
 def test_doubtful_rows_are_flagged_and_keep_their_score(feature_table):

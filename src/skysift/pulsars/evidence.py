@@ -178,9 +178,14 @@ def _profile(profile: Array) -> tuple[Pulse, list[float]]:
         _log(max(np.sum(high & ~np.roll(high, 1)), 1)),
         *(power[2**octave - 1 : 2 ** (octave + 1) - 1].sum() for octave in range(5)),
     ]
-    quiet = np.sort(profile[outside])
-    spread = (quiet[3 * len(quiet) // 4] - quiet[len(quiet) // 4]) / 1.349  # blind to other peaks
-    return Pulse(width / bins, peak / float(spread or off_pulse), smooth), shape
+    return Pulse(width / bins, peak / (_quiet_spread(profile[outside]) + _TINY), smooth), shape
+
+
+def _quiet_spread(values: Array) -> float:
+    """Return the standard deviation, leaving out any other peaks."""
+    middle = len(values) // 2
+    distance = abs(values - np.sort(values)[middle])
+    return float(values[distance <= 5 * np.sort(distance)[middle]].std())
 
 
 def _plane(

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import math
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,7 +14,7 @@ from astropy.table import Column, Table
 from numpy.typing import NDArray
 
 from skysift.core.batch import Batch
-from skysift.core.errors import Failure, FailureWarning, InputError, note
+from skysift.core.errors import Failure, InputError, note
 from skysift.core.files import PathLike
 from skysift.core.rows import join_tables
 from skysift.core.workers import Scheduler
@@ -141,8 +140,6 @@ def rank(
         inputs, model=model, catalogue=catalogue, radius=radius, definitions=definitions
     )
     outcome = batch.run(jobs=jobs, scheduler=scheduler)
-    for failure in outcome.failures:
-        warnings.warn(FailureWarning(failure), stacklevel=2)
     return Ranked(outcome.table, outcome.failures)
 
 
@@ -174,9 +171,11 @@ def plan_rank(
         known = read_catalogue(catalogue)
         content = b"".join(array.tobytes() for array in astuple(known))
         settings["catalogue"] = hashlib.sha256(content).hexdigest()[:16]
+    found = sources.find(inputs)
+    reader = replace(reader, name_tables=len(found) > 1)
     return Batch(
         command="pulsars rank",
-        sources=sources.find(inputs),
+        sources=found,
         split=reader.split,
         read=reader.read,
         compute=partial(_rank_chunk, judge, known, radius),

@@ -50,7 +50,7 @@ class FeatureRows:
     definitions
         What the features mean: a key of `definitions.MEANINGS`.
     facts
-        Whichever of `FACTS` are known, and the `path` of each candidate file.
+        Whichever of `FACTS` are known, and the `path` of each candidate or its `table`.
     labels
         1 for a pulsar, 0 for anything else, NaN if unknown.
     observations
@@ -124,7 +124,7 @@ class FeatureRows:
 
         for name, values in self.facts.items():
             if name not in leave_out:
-                unit, style, description = FACTS.get(name, (None, None, "The candidate's file"))
+                unit, style, description = FACTS.get(name, (None, None, "The file it is from"))
                 table[name] = Column(values, unit=unit, format=style, description=description)
 
 

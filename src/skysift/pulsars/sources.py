@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skysift.core.errors import InputError
 from skysift.core.inputs import Source, find_sources, open_binary, suffix_of
 from skysift.pulsars.candidate import Candidate
-from skysift.pulsars.read import CANDIDATE_SUFFIXES, read_candidate
+from skysift.pulsars.read import CANDIDATE_SUFFIXES, bestprof_beside, read_candidate
 from skysift.pulsars.rows import FeatureRows, Measures, measure
 
 CHUNK_FILES = 128
@@ -19,13 +19,15 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".arff", ".ecsv", ".parquet", ".vot")
 _TEXT_SUFFIXES = (".txt", ".dat", ".data")
 
 
-def find(inputs: object) -> list[Source]:
+def find(inputs: object) -> Sequence[Source]:
     """List the sources. Folders give their candidate files or, if they have none, their tables."""
     given = list(inputs) if isinstance(inputs, Iterator) else inputs
     try:
         sources = find_sources(given, CANDIDATE_SUFFIXES)
     except InputError:
         sources = find_sources(given, CANDIDATE_SUFFIXES + _TABLE_SUFFIXES)
+    if not any(source.id.endswith(".bestprof") for source in sources):
+        return sources
     # A shell's * names each .bestprof beside its .pfd, which reads it anyway.
     companions = {f"{source.id}.bestprof" for source in sources if source.id.endswith(".pfd")}
     return [source for source in sources if source.id not in companions]
@@ -56,17 +58,24 @@ class Reader:
         What to compute from a candidate file.
     definitions
         What the user says that the tables' features mean.
+    name_tables
+        Whether to say which table each row is from, since row numbers repeat between tables.
     """
 
     measures: Measures
     definitions: str | None = None
+    name_tables: bool = False
 
     def split(self, source: Source) -> Iterator[Source]:
         """Cut a table into pieces. A candidate file is left for a worker to read."""
         if not is_table(source):
-            yield source
+            beside = source.path and bestprof_beside(source.path)
+            # Its time goes with the source, so that a resumed run notices a new .bestprof.
+            yield source.piece(beside.stat().st_mtime_ns) if beside else source
             return
         rows = self._table(source)
+        if self.name_tables:
+            rows = replace(rows, facts={**rows.facts, "table": np.full(len(rows), source.id)})
         step = CHUNK_FILES * _ROWS_PER_FILE
         for start in range(0, len(rows), step):
             piece = rows[start : start + step]
@@ -78,7 +87,8 @@ class Reader:
             return source.data
         if source.path is None:
             return measure(source.data, self.measures, source.id)
-        return measure(read_candidate(source.path), self.measures, source.id, str(source.path))
+        path = str(source.path.absolute())
+        return measure(read_candidate(source.path), self.measures, source.id, path)
 
     def _table(self, source: Source) -> FeatureRows:
         from astropy.table import Table

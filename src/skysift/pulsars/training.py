@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -206,7 +206,7 @@ def _labelled(
 
 
 def _read(
-    command: str, found: list[Source], reader: sources.Reader
+    command: str, found: Sequence[Source], reader: sources.Reader
 ) -> Batch[FeatureRows, list[FeatureRows]]:
     return Batch(
         command=command,

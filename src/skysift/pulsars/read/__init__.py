@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -37,17 +38,24 @@ def read_candidate(path: PathLike) -> Candidate:
     """
     path = Path(path)
     suffix = suffix_of(path)
-    bestprof = path.with_name(path.name.removesuffix(".gz") + ".bestprof")
     try:
         data = read_bytes(path, _TEXT_BYTES if suffix == ".phcx" else _FOLD_BYTES)
-        beside = suffix == ".pfd" and bestprof.is_file()
-        return parse_candidate(data, suffix, read_bytes(bestprof, _TEXT_BYTES) if beside else b"")
+        beside = bestprof_beside(path)
+        return parse_candidate(data, suffix, read_bytes(beside, _TEXT_BYTES) if beside else b"")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(
             f"{path}: it cannot be opened ({error.strerror}); check the path"
         ) from None
+
+
+def bestprof_beside(path: Path) -> Path | None:
+    """Return the .bestprof file that belongs to a .pfd, if there is one."""
+    if suffix_of(path) != ".pfd":
+        return None
+    bestprof = f"{os.fspath(path).removesuffix('.gz')}.bestprof"
+    return Path(bestprof) if os.path.isfile(bestprof) else None
 
 
 def parse_candidate(data: bytes, suffix: str = "", bestprof: bytes = b"") -> Candidate:
