@@ -58,7 +58,8 @@ def search(
         (m/s, or quantities), the times (days, or a `Time`).
     judge
         "neural", or "fap" for the classical rule: white noise, and a false-alarm probability
-        below `max_fap` (0.001 by default).
+        below `max_fap` (0.001 by default). "cnn" is the network of Nieto (2020), which takes only
+        about 200 nearly daily points, and finds only periods of 10 to 100 days.
     min_period, max_period
         Days. By default the search runs to four times the span.
     known
@@ -95,8 +96,9 @@ def search(
     )
     options = ReadOptions(rv_unit, time_offset, columns)
     given = inputs if rv is None else (inputs, rv, rv_err)
-    outcome = plan_search(given, searcher, options, combine=combine).collect(jobs, scheduler)
-    return SearchResult.join(outcome.results, outcome.failures)
+    batch = plan_search(given, searcher, options, combine=combine)
+    outcome = batch.collect(jobs, scheduler)
+    return SearchResult.join(outcome.results, outcome.failures, batch.settings)
 
 
 def make_searcher(
@@ -112,7 +114,7 @@ def make_searcher(
     seed: int = 0,
 ) -> Searcher:
     """Check the options of `search`, and load the judge."""
-    if judge not in {"neural", "fap"}:
+    if judge not in {"neural", "cnn", "fap"}:
         raise InputError(f"there is no judge {judge!r}; give neural, cnn or fap")
     if max_fap is not None and judge != "fap":
         raise InputError("--max-fap is the threshold of --judge fap; give both")
@@ -129,6 +131,16 @@ def make_searcher(
         known=tuple(map(_known_planet, [known] if isinstance(known, str | float | int) else known)),
         max_fap=(MAX_FAP if max_fap is None else max_fap) if judge == "fap" else None,
     )
+    if judge == "cnn":
+        from skysift.planets.thesis.judges import CnnJudge
+        from skysift.planets.thesis.searcher import SCOPE, CnnSearcher
+
+        if scope != Scope():
+            raise InputError(
+                "the thesis's network knows one grid and periods of 10 to 100 d; "
+                "--min-period, --max-period and --known need --judge neural or fap"
+            )
+        return CnnSearcher(SCOPE, None, mass, fap_draws, seed, cnn=CnnJudge.load(model))
     return Searcher(scope, Judge.load(model) if judge == "neural" else None, mass, fap_draws, seed)
 
 
@@ -141,7 +153,6 @@ def plan_search(
         command="planets search",
         sources=reader.sources(inputs, combine=combine),
         split=reader.split,
-        read=reader.read,
         compute=searcher,
         chunk_size=POINTS_PER_CHUNK,
         settings=searcher.settings() | asdict(options) | {"combine": combine},

@@ -20,15 +20,19 @@ from skysift.planets.simulation.calendars import Calendar, CalendarGenerator
 from skysift.planets.simulation.companions import Companion
 from skysift.planets.simulation.survey import INDICES, SimulatedStar, Survey
 from skysift.planets.sources import StarReader
+from skysift.planets.thesis.astronomer import tabulate_peaks
+from skysift.planets.thesis.stars import ThesisStar, ThesisSurvey
 
 if TYPE_CHECKING:
     from astropy.table import Table
     from matplotlib.axes import Axes
 
 Preset = Literal["survey", "thesis"]
+Part = Literal["velocities", "truth", "peaks"]
 
 MAX_STARS = 10_000_000
 _STARS_PER_CHUNK = 100
+_NO_PEAKS = "only --preset thesis has a table of peaks; 'planets search' finds those of others"
 _UNITS = {
     "d": (
         "time",
@@ -38,7 +42,7 @@ _UNITS = {
         "rotation_lifetime",
         "cycle_period",
     ),
-    "m/s": ("rv", "rv_err", "k", "granulation", "rotation", "cycle"),
+    "m/s": ("rv", "rv_err", "k", "granulation", "rotation", "cycle", "mean_error"),
     "solMass": ("mass", "stellar_mass"),
     "deg": ("omega",),
     "rad/d": ("precession",),
@@ -49,7 +53,7 @@ _UNITS = {
 class Simulation:
     """Simulated stars, each with its `series` and its `companions`."""
 
-    stars: tuple[SimulatedStar, ...]
+    stars: tuple[SimulatedStar | ThesisStar, ...]
 
     @property
     def series(self) -> list[Series]:
@@ -68,12 +72,14 @@ class Simulation:
             "rv": joined(lambda one: one.rv),
             "rv_err": joined(lambda one: one.rv_err),
             "instrument": joined(lambda one: np.array(one.instruments)[one.instrument]),
-            "stellar_mass": joined(lambda one: one.stellar_mass or np.nan),
         }
+        if isinstance(self.stars[0], ThesisStar):
+            return _table(columns)
+        columns["stellar_mass"] = joined(lambda one: one.stellar_mass or np.nan)
         return _table(columns | {name: joined(partial(_index, name)) for name in INDICES})
 
     def truth(self) -> Table:
-        """One row for each companion, with its star's parameters; one with no orbit if it has none."""
+        """One row for each companion, with its star's parameters; a lone star's has no orbit."""
         nothing = dict.fromkeys((field.name for field in fields(Companion)), np.nan)
         rows = [
             {"star": one.series.star, "companions": len(one.companions)} | orbit | asdict(one.star)
@@ -82,6 +88,13 @@ class Simulation:
         ]
         columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         return _table(columns | {"omega": np.degrees(columns["omega"]) % 360})
+
+    def peaks(self) -> Table:
+        """For the thesis's stars, each round's labelled peak, with its FAP and its periodogram."""
+        stars = [star for star in self.stars if isinstance(star, ThesisStar)]
+        if not stars:
+            raise InputError(_NO_PEAKS)
+        return _table(tabulate_peaks(stars))
 
     @plot_style()
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -101,7 +114,9 @@ def simulate(
     jobs: int | None = None,
     scheduler: Scheduler = None,
 ) -> Simulation:
-    """Simulate stars. `calendars` are velocity files or tables whose dates and errors to use.
+    """Simulate stars: realistic ones, or with the preset "thesis" those of Nieto (2020).
+
+    `calendars` are velocity files or tables whose dates and errors to use.
 
     Examples
     --------
@@ -119,28 +134,36 @@ def plan_simulate(
     preset: Preset = "survey",
     calendars: Any = None,
     seed: int = 0,
-    truth: bool = False,
+    part: Part = "velocities",
 ) -> Batch[range, Any]:
-    """Describe the work of `simulate`: the table of velocities or, with `truth`, of the truth."""
-    survey = make_survey(calendars, seed)
+    """Describe the work of `simulate`, for one of its tables."""
+    supply = make_supply(preset, calendars, seed)
+    if part == "peaks" and preset != "thesis":
+        raise InputError(_NO_PEAKS)
     return Batch(
         command="planets simulate",
         sources=[
             Source(f"{numbers.start:08d}", data=numbers)
             for numbers in star_ranges(stars, _STARS_PER_CHUNK)
         ],
-        compute=partial(_truth if truth else _simulate, survey),
-        settings={
-            "preset": preset,
-            "seed": seed,
-            "calendars": survey.fingerprint(),
-            "truth": truth,
-        },
+        compute=partial(_simulate, supply, part),
+        settings={"preset": preset, "seed": seed, "calendars": supply.fingerprint(), "part": part},
     )
 
 
+def make_supply(preset: Preset, calendars: Any, seed: int) -> Survey | ThesisSurvey:
+    """A preset's endless supply of stars."""
+    if preset == "survey":
+        return make_survey(calendars, seed)
+    if preset != "thesis":
+        raise InputError(f"there is no preset {preset!r}; give survey or thesis")
+    if _given(calendars):
+        raise InputError("the thesis has its own dates; --calendars needs --preset survey")
+    return ThesisSurvey(seed)
+
+
 def make_survey(calendars: Any, seed: int) -> Survey:
-    """The `survey` preset, on the shipped calendar generator or on the calendars of these inputs."""
+    """The `survey` preset, on the shipped calendar generator or on these inputs' calendars."""
     if not _given(calendars):
         return Survey(CalendarGenerator.shipped(), seed)
     reader = StarReader(ReadOptions())
@@ -148,7 +171,6 @@ def make_survey(calendars: Any, seed: int) -> Survey:
         command="reading calendars",
         sources=reader.sources(calendars),
         split=reader.split,
-        read=reader.read,
         compute=_calendars_of,
         chunk_size=1_000_000,
     )
@@ -170,12 +192,13 @@ def _calendars_of(stars: Sequence[Series]) -> list[Calendar]:
     return [Calendar(series.time, series.rv_err, series.instrument) for series in stars]
 
 
-def _simulate(survey: Survey, runs: Iterable[range]) -> Simulation:
-    return Simulation(tuple(survey.star(number) for numbers in runs for number in numbers))
-
-
-def _truth(survey: Survey, runs: Iterable[range]) -> Table:
-    return _simulate(survey, runs).truth()
+def _simulate(
+    supply: Survey | ThesisSurvey, part: Part, runs: Iterable[range]
+) -> Simulation | Table:
+    simulation = Simulation(tuple(supply.star(number) for numbers in runs for number in numbers))
+    if part == "velocities":
+        return simulation
+    return simulation.truth() if part == "truth" else simulation.peaks()
 
 
 def _index(name: str, series: Series) -> Any:
