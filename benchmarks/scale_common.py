@@ -21,10 +21,10 @@ class Job:
 
 JOBS = {
     "planets": Job("search", "rv/formats/UID_0000522_RVC_001.tbl", 20),
-    "stars": Job("estimate", "stars/formats/sdss_spec_lite/*.fits", 200),
-    "rare": Job("find", "stars/formats/sdss_spec_lite/*.fits", 500),
-    "atlas": Job("place", "rare/xp_field.npz", 25),
-    "pulsars": Job("rank", "pulsars/candidates/htru_one_beam_phcx/*.gz", 250),
+    "stars": Job("estimate", "stars/formats/sdss_spec_lite/*.fits", 1000),
+    "rare": Job("find", "stars/formats/sdss_spec_lite/*.fits", 2500),
+    "atlas": Job("place", "rare/xp_field.npz", 80),
+    "pulsars": Job("rank", "pulsars/candidates/htru_one_beam_phcx/*.gz", 500),
 }
 
 

@@ -47,9 +47,9 @@ def test_tables_sort_filter_and_lead_to_sections(page):
     def column(number):
         return page.locator(f"tbody tr:visible td:nth-child({number})").all_inner_texts()
 
-    page.click("th:has-text('m / s')")
+    page.click("th:has-text('m/s')")
     assert column(2)[7:11] == ["-1", "0", "1e-07", "1"]
-    page.click("th:has-text('m / s')")
+    page.click("th:has-text('m/s')")
     assert (column(2)[0], column(2)[-1]) == ("100", "")
     page.click("th:has-text('star')")
     assert column(1)[1:4] == ["HD 1", "HD 2", "HD 3"]

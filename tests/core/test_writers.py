@@ -20,7 +20,9 @@ FORMATS = ["csv", "ecsv", "fits", "parquet", "vot"]
 
 @pytest.fixture
 def table():
-    table = Table(meta={"settings": {"model": "abc", "note": "long " * 40}})
+    table = Table(
+        meta={"settings": {"model": "abc", "note": "long " * 40}, "long_keyword": "x" * 99}
+    )
     table["id"] = ['a, "b"', "<c> & d", "#e;f"]
     table["k"] = [1 / 3, 1e-300, 5e20] * u.m / u.s
     table["single"] = np.float32([0.1, 2, -3])
@@ -65,8 +67,8 @@ def test_settings_travel_with_the_table(table, kind, tmp_path):
 def test_no_rows_and_other_alphabets(table, kind, tmp_path):
     write_table(table[:0], tmp_path / f"empty.{kind}")
     assert Table.read(tmp_path / f"empty.{kind}").colnames == table.colnames
-    write_table(QTable({"id": ["τ Ceti"], "p": [1] * u.d}), tmp_path / f"greek.{kind}")
-    expected = r"\u03c4 Ceti" if kind == "fits" else "τ Ceti"
+    write_table(QTable({"id": ["τ Ceti\udce9"], "p": [1] * u.d}), tmp_path / f"greek.{kind}")
+    expected = r"\u03c4 Ceti\ufffd" if kind == "fits" else "τ Ceti\ufffd"
     assert Table.read(tmp_path / f"greek.{kind}")["id"][0] == expected
 
 

@@ -160,15 +160,17 @@ class Command:
         """The folder for training's checkpoints, which `save_model` removes."""
         return resume_path(self.output) if self.output else None
 
-    def run(self, batch: Batch[Any, Result], *, keep: bool = False) -> Outcome[Result]:
+    def run(
+        self, batch: Batch[Any, Result], *, keep: bool = False, hold: bool = False
+    ) -> Outcome[Result]:
         """Run a batch, streaming its table to the output if there is one. See `Batch.run`.
 
-        If a report is wanted, the table appears only after it, so that the same command still
-        continues a run that was stopped in between.
+        With `hold`, or if a report is wanted, the table appears only when the command ends, so
+        that the same command still continues a run that was stopped before its other outputs.
         """
         with limit_threads(1, loaded_later=True), ExitStack() as finishing:
             running = self._running(batch, keep=keep)
-            return (self._stack if self.report else finishing).enter_context(running)
+            return (self._stack if hold or self.report else finishing).enter_context(running)
 
     @contextmanager
     def _running(self, batch: Batch[Any, Result], *, keep: bool) -> Iterator[Outcome[Result]]:

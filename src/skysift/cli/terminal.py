@@ -12,7 +12,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from skysift.cli.common import printable
-from skysift.core.cells import format_column, is_numeric
+from skysift.core.cells import format_column, format_unit, is_numeric
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -36,8 +36,8 @@ def print_table(
     texts = [[printable(cell) for cell in format_column(column)] for column in shown]
     for column, cells in zip(shown, texts, strict=True):
         heading = Text(printable(column.info.name))
-        if column.info.unit:
-            heading.append(f"\n{column.info.unit}", style="dim not bold")
+        if unit := format_unit(column):
+            heading.append(f"\n{unit}", style="dim not bold")
         is_short = max(map(len, cells), default=0) <= 20
         justify: JustifyMethod = "right" if is_numeric(column) else "left"
         grid.add_column(heading, justify=justify, no_wrap=is_short, overflow="fold")

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_UNIT_NAMES = {"jupiterMass": "MJup", "earthMass": "MEarth", "solMass": "MSun", "Angstrom": "Å"}
+
 
 def format_value(value: Any, style: str | None = None) -> str:
     """Return a value as short text, in a column's `format` if it has one. Missing is empty."""
@@ -31,6 +33,12 @@ def format_column(column: Any) -> list[str]:
     """Return the values of an Astropy column as short text."""
     style = column.info.format if isinstance(column.info.format, str) else None
     return [format_value(value, style) for value in getattr(column, "value", column)]
+
+
+def format_unit(column: Any) -> str:
+    """Return a column's unit as astronomers write it, or '' if it has none."""
+    unit = str(column.info.unit or "").replace(" / ", "/")
+    return _UNIT_NAMES.get(unit, unit)
 
 
 def is_numeric(column: Any) -> bool:

@@ -23,8 +23,6 @@ class Limit:
 
 
 SERIES_POINTS = Limit(1_000_000, "points in a series", "bin the series or split it")
-FREQUENCIES = Limit(20_000_000, "frequencies", "raise the shortest period or check the times")
 PIXELS = Limit(2_000_000, "pixels in a spectrum", "trim or rebin the spectrum")
-MAP_UNITS = Limit(250_000, "units in a map", "choose a smaller map")
 FILE_BYTES = Limit(4 * 2**30, "bytes to hold in memory from one file", "split the file")
 CLAIMED_VALUES = Limit(2**29, "values claimed by the header", "check that the file is not damaged")

@@ -20,7 +20,7 @@ import jinja2
 from markupsafe import Markup
 
 import skysift
-from skysift.core.cells import format_column, format_value, is_numeric
+from skysift.core.cells import format_column, format_unit, format_value, is_numeric
 from skysift.core.errors import InputError
 from skysift.core.figures import plot_style
 from skysift.core.files import PathLike, whole_file
@@ -156,7 +156,7 @@ def table(
     columns = [
         {
             "name": column.info.name,
-            "unit": str(column.info.unit or ""),
+            "unit": format_unit(column),
             "description": column.info.description or "",
             "numeric": is_numeric(column),
             "texts": format_column(column),

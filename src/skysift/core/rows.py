@@ -163,7 +163,9 @@ def _take_apart(table: Table) -> tuple[list[Field], Block]:
         if values.dtype.kind == "U":
             text_bytes = int(np.char.str_len(values).max(initial=1))
             values = values.astype(f"U{text_bytes}", order="C")
-            if values.view(np.uint32).max(initial=0) > 127:
+            if (codes := values.view(np.uint32)).max(initial=0) > 127:
+                # A file name that is not UTF-8 holds surrogates, which no format can store.
+                codes[(codes >= 0xD800) & (codes <= 0xDFFF)] = 0xFFFD
                 text_bytes = np.char.encode(values, "ascii", "backslashreplace").itemsize
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         masked = bool(np.any(getattr(column, "mask", False)))

@@ -28,7 +28,7 @@ _FITS_BLOCK = 2880
 _FORMULA = re.compile(r"(?![+-][\d.]+$)\s*[=+\-@]|[\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^[\s#]|\s$')
 _PLAIN = re.compile(r"\w[\w./+\- ]*(?<! )|")
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def write_table(table: Table, path: PathLike, *, overwrite: bool = False) -> None:
@@ -112,7 +112,7 @@ def _write_lines(rows: Rows, file: IO[bytes], escape: Callable[[str], str]) -> N
     for block in rows.blocks:
         columns = [_cells(values, escape) for values in block.values()]
         lines = [",".join(row) or '""' for row in zip(*columns, strict=True)]
-        file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def _write_csv(rows: Rows, _: Meta, file: IO[bytes]) -> None:
