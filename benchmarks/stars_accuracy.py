@@ -22,7 +22,7 @@ def bundle(name, folder="stars"):
     return read_bundle(data_dir() / folder / f"{name}.npz")
 
 
-def tested(name, coolest=0, hottest=np.inf):
+def held_out(name, coolest=0, hottest=np.inf):
     spectra = bundle(name)
     teff = spectra.columns["teff"]
     labelled = np.isfinite([spectra.columns[label] for label in BASIC]).all(axis=0)
@@ -51,11 +51,11 @@ def scores(title, spectra, model):
 
 def accuracy(model):
     sets = {
-        "LAMOST DR10 below 7,000 K": tested("lamost_dr10_test", 0, 7000),
-        "LAMOST DR10, all": tested("lamost_dr10_test"),
-        "MILES, 4,000-8,000 K": tested("miles", 4000, 8000.5),
-        "SDSS stacks": tested("sdss_stacks"),
-        "STELIB, 4,000-8,000 K": tested("stelib", 4000, 8000.5),
+        "LAMOST DR10 below 7,000 K": held_out("lamost_dr10_test", 0, 7000),
+        "LAMOST DR10, all": held_out("lamost_dr10_test"),
+        "MILES, 4,000-8,000 K": held_out("miles", 4000, 8000.5),
+        "SDSS stacks": held_out("sdss_stacks"),
+        "STELIB, 4,000-8,000 K": held_out("stelib", 4000, 8000.5),
         "LAMOST DR1 (none trained on)": bundle("lamost_dr1"),
     }
     print_table([*HEADINGS, "flagged"], [scores(*item, model) for item in sets.items()])
@@ -106,7 +106,7 @@ def like_the_cannon():
 
     train = bundle("lamost_dr10_train")
     model = stars.train(blue(train[train.columns["teff"] < 7000]), jobs=1).model
-    row = scores("LAMOST DR10 below 7,000 K", blue(tested("lamost_dr10_test", 0, 7000)), model)
+    row = scores("LAMOST DR10 below 7,000 K", blue(held_out("lamost_dr10_test", 0, 7000)), model)
     print_table([*HEADINGS, "flagged"], [row])
 
 

@@ -2,21 +2,24 @@
 
 python benchmarks/stars_synthetic.py optical [METHOD...]    (ensemble, sae)
 python benchmarks/stars_synthetic.py rvs [METHOD...]        (shipped, ensemble, routed, plain,
-                                                             svr, limit)
+                                                             svr, limit, unscaled)
+
+"unscaled" is the limit for a method whose answer does not change when the flux is rescaled.
 """
 
 import argparse
 import time
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from common import data_dir, print_table
 
 from skysift import stars
 from skysift.spectra import Spectra, normalise, read_bundle
-from skysift.stars.examples import Effort
+from skysift.stars.emulator import Emulator
+from skysift.stars.examples import Effort, Examples
 from skysift.stars.labels import LABELS, from_scaled, to_scaled
+from skysift.stars.preparation import Lines
 from skysift.stars.scoring import known_labels
 from skysift.stars.specialist import Specialist
 
@@ -96,41 +99,48 @@ def by_svr(train, tests):
         yield np.transpose(columns) * spread + middle, None
 
 
-def by_posterior(train, clean, tests, steps=4000):
-    """Find each posterior's median by Metropolis sampling on a polynomial emulator.
+def by_posterior(train, clean, tests, *, level_known, steps=1200):
+    """Find each posterior's median by Metropolis sampling on an emulator of the flux.
 
-    This knows the true continuum, velocity and prior, and its emulator is made exact for each star.
+    This knows the velocity, the resolution, the prior and the shape of the continuum. Each chain
+    starts at the truth, which is an exact draw from its posterior.
     """
-    powers = np.array([p for p in product(range(7), repeat=4) if sum(p) <= 6])
+    one_library = np.zeros(len(train), int)
+    lines = Lines(train.flux - 1, train.ivar, train.flux)
+    examples = Examples(lines, to_scaled(known_labels([train])), one_library, one_library)
+    emulator = Emulator.fit(examples, 1)
+    # All spectra lie in the span of a constant and the components, so work in that.
+    axes = np.linalg.qr(np.vstack([np.ones(GAIA_PIXELS), emulator.components]).T)[0]
+    emulator = replace(emulator, components=emulator.components @ axes)
 
-    def terms(unit):
-        table = np.polynomial.chebyshev.chebvander(unit.T, 6).transpose(0, 2, 1).astype(np.float32)
-        first, second, third, fourth = (table[k][powers[:, k]] for k in range(4))
-        return (first * second * third * fourth).T
+    def emulate(values):
+        return emulator(to_scaled(values), one_library[: len(values)]) + axes.sum(axis=0)
 
-    def in_cube(spectra):
-        return 2 * (known_labels([spectra]) - LOWEST) / (HIGHEST - LOWEST) - 1
+    def unexplained(residual, model):
+        if level_known:
+            return residual
+        unit = model / np.linalg.norm(model, axis=-1, keepdims=True)
+        return residual - unit * np.sum(unit * residual, axis=-1, keepdims=True)
 
-    axes = np.linalg.svd(train.flux - train.flux.mean(axis=0), full_matrices=False)[2][:30]
-    coefficients = np.linalg.lstsq(terms(in_cube(train)), train.flux @ axes.T)[0]
-    truth, random = in_cube(clean), np.random.default_rng(0)
-    exact = terms(truth) @ coefficients
-    slopes = np.stack([terms(truth + 0.01 * d) @ coefficients - exact for d in np.eye(4)], 1) / 0.01
+    truth, width, random = known_labels([clean]), HIGHEST - LOWEST, np.random.default_rng(0)
+    exact = emulate(truth)
+    slopes = np.stack([emulate(truth + 0.01 * d) - exact for d in np.diag(width)], axis=1) / 0.01
+    slopes = unexplained(slopes, exact[:, None])
     for snr, test in zip(SNRS, tests, strict=True):
-        seen = exact + (test.flux - clean.flux) @ axes.T
-        stride = np.linalg.cholesky(np.linalg.inv(slopes @ slopes.mT * snr**2 + 3 * np.eye(4)))
-        here, cost, chain = truth.copy(), np.full(len(truth), np.inf), []
+        seen = exact + (test.flux - clean.flux) @ axes
+        stride = np.linalg.cholesky(np.linalg.inv(slopes @ slopes.mT * snr**2 + 12 * np.eye(4)))
+        here, chain = truth, []
+        cost = np.sum(unexplained(seen - exact, exact) ** 2, axis=1) * snr**2 / 2
         for _ in range(steps):
-            jump = random.normal(size=(len(here), 4, 1)) * random.choice([0.3, 1, 2])
-            there = here + (stride @ jump)[..., 0]
-            new = np.sum((terms(there) @ coefficients - seen) ** 2, axis=1) * snr**2 / 2
-            taken = (np.abs(there) <= 1).all(axis=1) & (
-                new - cost < random.exponential(1, len(new))
-            )
+            jump = random.normal(size=(len(here), 4, 1)) * random.choice([0.5, 1, 1.5])
+            there = here + (stride @ jump)[..., 0] * width
+            model = emulate(there.clip(LOWEST, HIGHEST))
+            new = np.sum(unexplained(seen - model, model) ** 2, axis=1) * snr**2 / 2
+            inside = ((there >= LOWEST) & (there <= HIGHEST)).all(axis=1)
+            taken = inside & (new - cost < random.exponential(1, len(new)))
             here, cost = np.where(taken[:, None], there, here), np.where(taken, new, cost)
             chain.append(here)
-        median = np.median(chain[steps // 4 :], axis=0)
-        yield LOWEST + (median + 1) / 2 * (HIGHEST - LOWEST), None
+        yield np.median(chain[steps // 6 :], axis=0), None
 
 
 def main():
@@ -144,11 +154,12 @@ def main():
         snrs, tests, methods = ["noiseless"], [test], ["ensemble", "sae"]
     else:
         snrs, tests = SNRS, [noisy(test, snr, snr) for snr in SNRS]
-        methods = ["limit", "svr", "shipped", "ensemble", "routed", "plain"]
+        methods = ["limit", "unscaled", "svr", "shipped", "ensemble", "routed", "plain"]
     others = {
         "plain": lambda: by_plain_perceptron(train, tests, options.effort),
         "svr": lambda: by_svr(train, tests),
-        "limit": lambda: by_posterior(train, test, tests),
+        "limit": lambda: by_posterior(train, test, tests, level_known=True),
+        "unscaled": lambda: by_posterior(train, test, tests, level_known=False),
     }
     for method in options.methods or methods:
         start = time.process_time()

@@ -17,10 +17,13 @@ from skysift.stars.examples import Effort
 from skysift.stars.preparation import Preparation
 from skysift.stars.training import train_model
 
-EFFORT = 4.0
+EFFORT = 1.5
 REAL = {"lamost_dr10_train": "LAMOST", "miles": "MILES", "stelib": "MILES", "sdss_stacks": "SDSS"}
 TESTS = ("lamost_dr10_test", "lamost_dr1", "miles", "stelib", "sdss_stacks")
 SYNTHETIC_SPECTRA = 500
+
+# The stacks are labelled with the upper edges of their bins of [Fe/H].
+CAVEATS = {"SDSS": "On the SDSS scale, [Fe/H] above -0.5 is about 0.2 dex higher than on LAMOST's."}
 
 
 def named(spectra: Spectra, library: str) -> Spectra:
@@ -58,7 +61,7 @@ def main():
     batches = training_spectra(Path(os.environ["SKYSIFT_DATA"], "stars"))
     with showing():
         model, _ = train_model(batches, effort=Effort(options.effort), preparation=preparation())
-    model.to_file().save(options.output, overwrite=True)
+    replace(model, caveats=CAVEATS).to_file().save(options.output, overwrite=True)
     print(model.scores)
 
 

@@ -21,7 +21,7 @@ from skysift.stars.labels import NAMES
 from skysift.stars.preparation import Preparation
 from skysift.stars.training import train_model
 
-EFFORT = 4.0
+EFFORT = 1.0
 RESOLUTION = 11_500
 PIXEL = 0.1  # Å
 GAIA_PIXELS = 2401
@@ -126,7 +126,7 @@ def main():
     batches = training_spectra(Path(os.environ["SKYSIFT_DATA"], "stars"))
     with showing():
         model, _ = train_model(batches, effort=Effort(options.effort), preparation=preparation())
-    model = replace(model, systematic=SYSTEMATIC, caveat=CAVEAT)
+    model = replace(model, systematic=SYSTEMATIC, caveats=dict.fromkeys(model.libraries, CAVEAT))
     model.to_file().save(options.output, overwrite=True)
     print(model.scores)
 

@@ -11,34 +11,40 @@ from skysift.stars.preparation import Lines
 
 _LABEL_JITTER = np.array([0.12, 0.25, 0.25, 0.3])  # scaled
 _SHIFT_PIXELS = 0.12
-_BLUR_PIXELS_SQUARED = 0.3
+_MOST_BLUR = 0.3  # pixels²
 _RIPPLE = 0.01
 _RIPPLE_KNOTS = 40
 _IVAR_ERROR = 0.3  # in its logarithm
 _WORST_SNR, _BEST_SNR = 6.0, 300.0
 
 
-def relabelled(examples: Examples, emulator: Emulator, random: np.random.Generator) -> Examples:
-    """Move most stars to labels nearby, keeping each one's departure from the emulator."""
+def relabelled(
+    examples: Examples, emulator: Emulator, limits: Floats, random: np.random.Generator
+) -> Examples:
+    """Move most stars to labels nearby, keeping each one's departure from the emulator.
+
+    Labels bounce off the lowest and highest of `limits`, so that a uniform grid stays uniform.
+    """
     moved = random.random((len(examples), 1)) < 0.75
     jitter = _LABEL_JITTER[: examples.labels.shape[1]]
     labels = examples.labels + random.normal(size=examples.labels.shape) * jitter * moved
+    labels = 2 * np.clip(labels, *limits) - labels
     change = emulator(labels, examples.library) - emulator(examples.labels, examples.library)
     lines = replace(examples.lines, signal=examples.lines.signal + change)
     return replace(examples, lines=lines, labels=labels)
 
 
-def distorted(lines: Lines, random: np.random.Generator) -> Lines:
-    """Change the velocity, the resolution and the continuum a little."""
+def distorted(lines: Lines, usual_blur: Floats, random: np.random.Generator) -> Lines:
+    """Change the velocity, the continuum, and the resolution by a few times `usual_blur`."""
     count, pixels = lines.signal.shape
     shift, blur = random.standard_normal((2, count, 1), np.float32)
-    shift, blur = shift * _SHIFT_PIXELS, blur * _BLUR_PIXELS_SQUARED
+    shift, blur = shift * _SHIFT_PIXELS, blur * np.minimum(4 * usual_blur[:, None], _MOST_BLUR)
     signal, good = lines.signal.copy(), lines.ivar > 0
     rise = np.diff(signal) * (good[:, 1:] & good[:, :-1]) / 2
     signal[:, 1:-1] += (shift + blur) * rise[:, 1:] + (shift - blur) * rise[:, :-1]
     knots = np.arange(_RIPPLE_KNOTS, dtype=np.float32)
     tents = 1 - np.abs(np.linspace(0, knots[-1], pixels, dtype=np.float32) - knots[:, None])
-    heights = random.normal(0, _RIPPLE * random.random((count, 1)), (count, len(knots)))
+    heights = random.normal(0, _RIPPLE * random.random((count, 1)) ** 3, (count, len(knots)))
     signal += (1 + signal) * (heights.astype(np.float32) @ np.maximum(tents, 0))
     return replace(lines, signal=signal)
 

@@ -42,6 +42,8 @@ class Emulator(Stored):
         line shape), each at its typical amplitude; shaped (libraries, quirks, pixels).
     scatter
         For each library, the variance per pixel that neither they nor the noise account for.
+    blur
+        For each library, the rms variation in the width of lines, as a variance in pixels².
     """
 
     centres: NDArray[np.float64]
@@ -49,6 +51,7 @@ class Emulator(Stored):
     components: NDArray[np.float32]
     quirks: NDArray[np.float32]
     scatter: NDArray[np.float32]
+    blur: NDArray[np.float32]
 
     def __call__(self, labels: Floats, library: NDArray[np.intp]) -> NDArray[np.float32]:
         """Return the spectra of some scaled labels, as each one's library would observe them."""
@@ -94,19 +97,15 @@ class Emulator(Stored):
         )
         by_part = solution.reshape(sharing.shape[1], len(centres), -1)
         by_pixel = prior + whitening @ np.tensordot(sharing, by_part, 1)
-        fitted = np.concatenate(
-            [kernels[examples.library == index] @ by_pixel[index] for index in range(libraries)]
-        )
-        components = principal_axes(fitted.astype(np.float32), _COMPONENTS)[0]
-        quirks, scatter = zip(
-            *(
-                _quirks(residual[rows], weight[rows])
-                for rows in examples.library == np.arange(libraries)[:, None]
-            ),
-            strict=True,
-        )
-        coefficients = by_pixel @ components.T
-        return cls(centres, coefficients, components, np.stack(quirks), np.array(scatter, "f4"))
+        owned = examples.library == np.arange(libraries)[:, None]
+        fitted = [
+            (kernels[rows] @ own).astype("f4") for rows, own in zip(owned, by_pixel, strict=True)
+        ]
+        components = principal_axes(np.vstack(fitted), _COMPONENTS)[0]
+        quirks, scatter = zip(*(_quirks(residual[o], weight[o]) for o in owned), strict=True)
+        blur = [_blur(own, residual[rows]) for rows, own in zip(owned, fitted, strict=True)]
+        described = (np.array(part, np.float32) for part in (quirks, scatter, blur))
+        return cls(centres, by_pixel @ components.T, components, *described)
 
     def closest_library(self, examples: Examples) -> int:
         """Return the library whose spectra are most like these."""
@@ -180,3 +179,12 @@ def _quirks(residual: Floats, weight: Floats) -> tuple[Floats, float]:
     quirks[: len(axes)] = axes * amplitudes[:, None] * spread
     left = residual - (residual / spread) @ axes.T @ axes * spread
     return quirks, float(np.quantile(np.mean(left**2, axis=1), 0.1)) / 2 + 1e-8
+
+
+def _blur(fitted: Floats, residual: Floats) -> float:
+    """Return how much line widths vary: blurring by a variance v adds v/2 times the curvature."""
+    curvature = np.diff(fitted, 2) / 2
+    variance = np.sum(curvature * residual[:, 1:-1], axis=1) / (
+        np.sum(curvature**2, axis=1) + 1e-12
+    )
+    return 1.48 * float(np.median(np.abs(variance)))

@@ -10,9 +10,9 @@ from skysift.core.progress import Progress
 from skysift.learn.perceptron import Array, Perceptron
 from skysift.stars.augmentation import degraded, distorted, relabelled
 from skysift.stars.basis import Basis
-from skysift.stars.examples import FOLDS
+from skysift.stars.examples import FOLDS, Guess
 from skysift.stars.labels import Floats
-from skysift.stars.method import Course, Guess
+from skysift.stars.method import Course
 from skysift.stars.preparation import Lines
 from skysift.stars.stored import Stored
 
@@ -85,13 +85,15 @@ class Ensemble(Stored):
 def _pool(course: Course, fold: int, draws: int, progress: Progress) -> list[NDArray[Any]]:
     """Return the features, labels and libraries of augmented spectra from outside a fold."""
     random = np.random.default_rng([course.effort.seed, fold])
-    examples = course.examples
+    examples, emulator = course.examples, course.emulators[fold]
     # Small libraries are drawn more often than their share.
     chance = (examples.fold != fold) * np.bincount(examples.library)[examples.library] ** -0.25
+    limits = np.quantile(examples.labels, [0, 1], axis=0)
     parts = []
     for rows in random.choice(len(examples), (draws, _DRAWS_AT_ONCE), p=chance / chance.sum()):
-        drawn = relabelled(examples[rows], course.emulators[fold], random)
-        features = course.basis.compress(degraded(distorted(drawn.lines, random), random))
+        drawn = relabelled(examples[rows], emulator, limits, random)
+        lines = distorted(drawn.lines, emulator.blur[drawn.library], random)
+        features = course.basis.compress(degraded(lines, random))
         parts.append((features, drawn.labels.astype(np.float32), drawn.library.astype(np.int32)))
         progress.advance()
     return [np.concatenate(part) for part in zip(*parts, strict=True)]

@@ -1,8 +1,8 @@
-"""Labelled spectra, ready for a method to train on."""
+"""What goes into a method, and what comes out."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,20 @@ class Examples:
     def fold(self) -> NDArray[np.intp]:
         """The fifth of the stars to which each spectrum belongs."""
         return np.asarray(self.star % FOLDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A method's scaled `labels`, their `spread` (constant if unknown), and likest `library`."""
+
+    labels: Floats
+    spread: Floats
+    library: NDArray[np.intp]
+
+    @classmethod
+    def plain(cls, labels: Floats) -> Self:
+        """Return the guess of a method that knows neither errors nor libraries."""
+        return cls(labels, np.full(labels.shape, 0.1), np.zeros(len(labels), np.intp))
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysift.stars.emulator import Emulator
+from skysift.stars.examples import Guess
 from skysift.stars.labels import Floats
 from skysift.stars.preparation import Lines
 
 BANDS = 24
 
 _STEPS = 3
+_PRIOR_SPREADS = 2.5  # the guess decides only what the spectrum leaves open
 _LONGEST_STEP = 0.7  # in scaled labels
 _OUTLIER_SIGMA = 5.0
 _ROWS_AT_ONCE = 32  # keeps the derivatives in the processor's cache
@@ -62,16 +64,15 @@ class Fit:
         return cls(*(column[order] for column in columns))
 
 
-def invert(
-    emulator: Emulator, lines: Lines, start: Floats, library: NDArray[np.intp], directions: Floats
-) -> Fit:
-    """Fit labels from `start`, marginalising over velocity, line width and the library's quirks."""
-    parts = []
+def invert(emulator: Emulator, lines: Lines, guess: Guess, directions: Floats) -> Fit:
+    """Fit labels near a guess, marginalising over velocity, line width and the library's quirks."""
+    parts, library = [], guess.library
     for index in np.unique(library):
         rows = np.flatnonzero(library == index)
         fitter = _Fitter(emulator, int(index), directions)
         for some in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
-            parts.append(fitter.fit(lines.signal[some], lines.ivar[some], start[some]))  # noqa: PERF401
+            prior = guess.labels[some], guess.spread[some] * _PRIOR_SPREADS
+            parts.append(fitter.fit(lines.signal[some], lines.ivar[some], *prior))
     return Fit.concatenate(parts, np.argsort(np.argsort(library, kind="stable")))
 
 
@@ -94,10 +95,14 @@ class _Fitter:
         self._emulator, self._library, self._directions = emulator, library, directions
         self._quirks = emulator.quirks[library]
         self._scatter = emulator.scatter[library]
+        self._blur = 3 * float(emulator.blur[library]) + 0.01
         self._gram = WeightedGram(self._quirks)
 
-    def fit(self, signal: Floats, ivar: Floats, labels: Floats) -> Fit:
-        count = labels.shape[1]
+    def fit(self, signal: Floats, ivar: Floats, guess: Floats, width: Floats) -> Fit:
+        labels, count = guess, guess.shape[1]
+        pixels = np.maximum(np.count_nonzero(ivar, axis=1), 1)
+        precision = np.ones((len(guess), count + 2 + len(self._quirks)))
+        precision[:, :count], precision[:, count + 1] = width**-2.0, self._blur**-2
         plain_weight = ivar / (1 + ivar * self._scatter)
         for step in range(_STEPS):
             expected, slopes = self._linearised(labels)
@@ -111,11 +116,15 @@ class _Fitter:
             matrix = np.block(
                 [[weighted @ slopes.mT, across], [across.mT, among_quirks]],
             )
-            # A prior of unit width on every term keeps the step finite where data are lacking.
-            covariance = np.linalg.inv(matrix + np.eye(matrix.shape[1])).astype(np.float32)
+            # Where the errors are overstated, the priors give way in proportion.
+            chi_square = np.sum(weight * residual**2, axis=1) / pixels
+            prior = precision * np.clip(chi_square, 1e-5, 1)[:, None]
+            covariance = np.linalg.inv(matrix + prior[:, None] * np.eye(prior.shape[1]))
+            covariance = covariance.astype(np.float32)
             gradient = np.hstack(
                 [(weighted @ residual[..., None])[..., 0], (weight * residual) @ self._quirks.T]
             )
+            gradient[:, :count] += prior[:, :count] * (guess - labels)
             change = (covariance @ gradient[..., None])[..., 0]
             longest = np.abs(change[:, :count]).max(axis=1, keepdims=True)
             change *= _LONGEST_STEP / np.maximum(longest, _LONGEST_STEP)
@@ -134,7 +143,7 @@ class _Fitter:
             np.sqrt(np.abs(np.diagonal(covariance, axis1=1, axis2=2)[:, :count])),
             np.add.reduceat(gain * (weight * left)[:, None], edges, axis=2),
             np.column_stack([change[:, count:terms], (trust * departure) @ self._directions.T]),
-            squares / np.maximum(np.count_nonzero(ivar, axis=1), 1),
+            squares / pixels,
             np.sqrt(squares / (weight.sum(axis=1) + 1e-6)),
             *_likeness(signal, expected, ivar),
         )
@@ -146,7 +155,7 @@ class _Fitter:
         slopes = np.zeros((len(labels), labels.shape[1] + 2, expected.shape[1]), np.float32)
         slopes[:, :-2] = emulated[:, 1:]
         rise = np.diff(expected) / 2
-        slopes[:, -2, 1:-1], slopes[:, -1, 1:-1] = rise[:, 1:] + rise[:, :-1], np.diff(rise) * 2
+        slopes[:, -2, 1:-1], slopes[:, -1, 1:-1] = rise[:, 1:] + rise[:, :-1], np.diff(rise)
         return expected, slopes
 
 

@@ -4,29 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from skysift.stars.basis import Basis
 from skysift.stars.emulator import Emulator
-from skysift.stars.examples import Effort, Examples
-from skysift.stars.labels import Floats
+from skysift.stars.examples import Effort, Examples, Guess
 from skysift.stars.preparation import Lines
 from skysift.stars.stored import Arrays
-
-
-@dataclass(frozen=True, eq=False)
-class Guess:
-    """A method's scaled `labels`, their `spread` (constant if unknown), and likest `library`."""
-
-    labels: Floats
-    spread: Floats
-    library: NDArray[np.intp]
-
-    @classmethod
-    def plain(cls, labels: Floats) -> Self:
-        """Return the guess of a method that knows neither errors nor libraries."""
-        return cls(labels, np.full(labels.shape, 0.05), np.zeros(len(labels), np.intp))
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,8 +42,8 @@ class StarModel:
         The names of the sources of the training spectra.
     systematic
         By library and label, an error in K or dex, added in quadrature to the calibrated one.
-    caveat
-        Is written beside every estimate.
+    caveats
+        By library, a sentence that is written beside the estimates on its scale.
     """
 
     preparation: Preparation
@@ -54,7 +54,7 @@ class StarModel:
     domain: Domain
     libraries: Sequence[str]
     systematic: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    caveat: str = ""
+    caveats: Mapping[str, str] = field(default_factory=dict)
     trained_on: Mapping[str, Any] = field(default_factory=dict)
     scores: Mapping[str, Any] = field(default_factory=dict)
 
@@ -80,7 +80,7 @@ class StarModel:
         prepared = self.preparation(batches)
         lines = prepared.lines
         guess = self.method.guess(lines, self.basis)
-        fit = invert(self.emulator, lines, guess.labels, guess.library, self.basis.departures)
+        fit = invert(self.emulator, lines, guess, self.basis.departures)
         labels, error = self.referee(Evidence.of(lines, guess, fit, len(self.libraries)))
         flag = self.domain.flags(prepared, self.preparation.resolution, fit, labels, error)
 
@@ -93,6 +93,7 @@ class StarModel:
             for library in self.libraries
         ]
         errors = np.hypot(errors, np.array(systematic)[guess.library])
+        caveats = np.array([self.caveats.get(library, "") for library in self.libraries])
         empty = flag == flags.NO_DATA
         values[empty] = errors[empty] = np.nan
         return Estimates(
@@ -103,7 +104,7 @@ class StarModel:
             snr=prepared.snr,
             flag=flag,
             library=np.where(empty, "", np.array(self.libraries)[guess.library]),
-            caveat=np.where(empty, "", self.caveat),
+            caveat=np.where(empty, "", caveats[guess.library]),
         )
 
     def to_file(self) -> ModelFile:
@@ -120,7 +121,7 @@ class StarModel:
                 "labels": self.names,
                 "libraries": list(self.libraries),
                 "systematic": dict(self.systematic),
-                "caveat": self.caveat,
+                "caveats": dict(self.caveats),
             },
             preprocessing={
                 "range": [round(wavelength[0], 2), round(wavelength[-1], 2)],
@@ -145,7 +146,7 @@ class StarModel:
                 domain=Domain.from_arrays(stored.group("domain")),
                 libraries=stored.settings["libraries"],
                 systematic=stored.settings["systematic"],
-                caveat=stored.settings["caveat"],
+                caveats=stored.settings["caveats"],
                 trained_on=stored.trained_on,
                 scores=stored.scores,
             )

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from skysift.learn.calibration import ONE_SIGMA, error_scale
 from skysift.learn.perceptron import Array, Perceptron, sigmoid
-from skysift.stars.examples import FOLDS, Effort
+from skysift.stars.examples import FOLDS, Effort, Guess
 from skysift.stars.inversion import Fit
 from skysift.stars.labels import Floats
-from skysift.stars.method import Guess
 from skysift.stars.preparation import Lines
 from skysift.stars.stored import Stored
 
@@ -108,7 +107,7 @@ class Referee(Stored):
         taught = fold[:, None] != np.arange(FOLDS)
         corrections = np.zeros((FOLDS, libraries, count, terms.shape[-1]), np.float32)
         if refined:
-            corrections = _fit_corrections(evidence, terms, truth, taught, original)
+            corrections = _fit_corrections(evidence, terms, truth, taught)
         # Each row is corrected as a new star would be, by the member that has not seen it.
         corrected = _corrected(evidence, terms, corrections)[fold, np.arange(len(fold))]
         context = _standard(evidence.context, offset, scale)
@@ -204,17 +203,13 @@ def _corrected(evidence: Evidence, terms: Floats, corrections: Floats) -> Floats
 
 
 def _fit_corrections(
-    evidence: Evidence,
-    terms: Floats,
-    truth: Floats,
-    taught: NDArray[np.bool_],
-    original: NDArray[np.bool_],
+    evidence: Evidence, terms: Floats, truth: Floats, taught: NDArray[np.bool_]
 ) -> NDArray[np.float32]:
     """Regress the fit's errors on `terms`, for each member, library and label."""
     shape = FOLDS, evidence.library.shape[1], truth.shape[1]
     corrections = np.zeros((*shape, terms.shape[-1]), np.float32)
     for member, library, label in np.ndindex(shape):
-        rows = taught[:, member] & original & (evidence.library[:, library] > 0)
+        rows = taught[:, member] & (evidence.library[:, library] > 0)
         spread = evidence.spread[rows, label, None].astype(np.float64)
         design = terms[rows, label] / spread
         target = (truth - evidence.fit)[rows, label] / spread[:, 0]

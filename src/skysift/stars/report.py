@@ -32,6 +32,7 @@ def estimates_report(
 ) -> report.Report:
     """Return the page for `table`, the head of `rows` estimates of which some are `flagged`."""
     doubtful = np.asarray(table["flag"] != "")
+    caveats = sorted(set(table["caveat"].tolist()) - {""})
     shown = table[[name for name in table.colnames if name != "caveat"]]
 
     @plot_style()
@@ -44,7 +45,7 @@ def estimates_report(
     def blocks() -> list[report.Html]:
         counts = {"spectra": rows, "trusted": rows - flagged, "flagged": flagged}
         page = [report.tiles(counts | ({"unreadable": len(failures)} if failures else {}))]
-        page += [report.text(caveat, warning=True) for caveat in caveats(table)]
+        page += [report.text(caveat, warning=True) for caveat in caveats]
         if rows > len(table):
             page.append(report.text(f"This page shows the first {len(table):,} spectra."))
         page.append(report.section("Kiel diagram", report.figure(kiel())))
@@ -60,11 +61,6 @@ def estimates_report(
 
     settings = table.meta.get("settings", {})
     return report.Report("Stellar parameters", blocks, summary=kiel, settings=settings)
-
-
-def caveats(table: Table) -> list[str]:
-    """Return what the models behind a table of estimates say of all their results."""
-    return sorted(set(table["caveat"].tolist()) - {""})
 
 
 def _flagged_section(flagged: Table, pictured: Sequence[Spectra]) -> report.Html:

@@ -34,7 +34,7 @@ class Estimates:
     library
         The training library that the spectrum is most like, on whose scale its parameters are.
     caveat
-        What holds for every result of the model, if anything.
+        What to bear in mind about that scale, if anything.
     failures
         The inputs that could not be read.
     """
@@ -105,7 +105,7 @@ class Estimates:
             number(self.snr, "snr", None, 1, "median S/N per pixel"),
             Column(self.flag, "flag", description="empty when the result can be trusted"),
             Column(self.library, "library", description="whose scale the parameters are on"),
-            Column(self.caveat, "caveat", description="what holds for all results of the model"),
+            Column(self.caveat, "caveat", description="what to bear in mind about that scale"),
         ]
         return Table(columns, copy=False)
 

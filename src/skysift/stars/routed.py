@@ -22,9 +22,9 @@ from skysift.spectra.representations import (
 )
 from skysift.stars.augmentation import noisier
 from skysift.stars.basis import Basis
-from skysift.stars.examples import Effort, Examples
+from skysift.stars.examples import Effort, Examples, Guess
 from skysift.stars.labels import NAMES, Floats, from_scaled
-from skysift.stars.method import Course, Guess
+from skysift.stars.method import Course
 from skysift.stars.preparation import Lines
 from skysift.stars.specialist import Specialist
 from skysift.stars.stored import Arrays, ungrouped

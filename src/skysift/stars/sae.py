@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from skysift.learn.perceptron import Array, Perceptron, sigmoid
 from skysift.stars.basis import Basis
-from skysift.stars.examples import Effort
+from skysift.stars.examples import Effort, Guess
 from skysift.stars.labels import Floats
-from skysift.stars.method import Course, Guess
+from skysift.stars.method import Course
 from skysift.stars.preparation import Lines
 from skysift.stars.stored import Stored
 

@@ -25,10 +25,11 @@ from skysift.stars.results import Estimates
 from skysift.stars.scoring import Evaluation, known_labels
 
 LEAST_STARS = 50
-MOST_SPECTRA = 100_000
+MOST_SPECTRA = 60_000
 
 _LEAST_IN_LIBRARY = 20
 _MOST_LIBRARIES = 8
+_EMULATOR_ROWS = 8000  # more would cost memory and change little
 _CALIBRATION_ROWS = 8000
 
 
@@ -186,13 +187,17 @@ def _course(
     """Return the emulator of all the examples, and what the method learns from."""
     folds, libraries = METHODS[method].folds, int(examples.library.max()) + 1
     emulators, earlier = [], start.emulator if start else None
+    rows = np.zeros(len(examples), bool)
+    for library in range(libraries):
+        own = np.flatnonzero(examples.library == library)
+        rows[own[np.argsort(examples.star[own])[: _EMULATOR_ROWS // libraries]]] = True
     with Progress("Fitting emulators", folds + 1) as progress:
         for fold in [*range(folds), FOLDS]:  # no star is in the last
-            taught = examples[examples.fold != fold]
+            taught = examples[rows & (examples.fold != fold)]
             emulators.append(Emulator.fit(taught, libraries, start=earlier))
             progress.advance()
     emulator = emulators.pop()
-    basis = Basis.fit(examples, emulator)
+    basis = Basis.fit(examples[rows], emulator)
     if start is not None:
         basis = replace(start.basis, departures=basis.departures)
     return emulator, Course(examples, unlabelled, basis, emulators, effort)
@@ -211,7 +216,7 @@ def _calibrate(method: Method, course: Course) -> tuple[Referee, _Judged]:
             lines = examples.lines[kept_out]
             lines = degraded(lines, random) if copy else lines
             guess = method.guess(lines, basis, fold)
-            fit = invert(emulator, lines, guess.labels, guess.library, basis.departures)
+            fit = invert(emulator, lines, guess, basis.departures)
             evidence.append(Evidence.of(lines, guess, fit, len(emulator.quirks)))
             strange.append(strangeness(fit))
             rows.append(kept_out)
