@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -63,6 +64,19 @@ def test_a_run_stopped_during_its_report_continues(toy, folder, cli, reads, tmp_
     assert (cli(*command).status, reads()) == (0, [])
     assert "11.txt" in (tmp_path / "t.csv").read_text()
     assert "11.txt" in (tmp_path / "r.html").read_text()
+
+
+def test_ctrl_c_inside_a_finalizer_is_not_lost(toy, folder, cli, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def compute(*_):
+        Interrupted()
+        time.sleep(30)
+
+    monkeypatch.setattr(toy, "compute", compute)
+    assert cli("toy", "score", folder / "00.txt").status == 130
 
 
 def test_long_work_shows_progress_only_when_asked(monkeypatch, capsys):

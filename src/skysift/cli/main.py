@@ -4,9 +4,11 @@ import importlib
 import os
 import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
@@ -28,10 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status. Set SKYSIFT_DEBUG=1 to see tracebacks."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     debugging = bool(os.environ.get("SKYSIFT_DEBUG"))
-    # Batch systems send SIGTERM before they pre-empt a job: stop as cleanly as for Ctrl-C.
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with _stopping_on_signals(), warnings.catch_warnings():
             if not debugging and not sys.warnoptions:
                 warnings.simplefilter("ignore")  # other libraries' warnings are for programmers
             _build_app(arguments[0] if arguments else "")(arguments, prog_name="skysift")
@@ -44,9 +44,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         complain(f"error: {describe(error)}")
         return FAILED
+    return 0
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Make Ctrl-C dependable, and treat as Ctrl-C the SIGTERM with which a queue pre-empts."""
+
+    def on_unraisable(event: Any) -> None:
+        # Python drops an exception that is raised in a finalizer or a callback from C.
+        if event.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGTERM]).start()
+        else:
+            earlier_hook(event)
+
+    earlier_hook, sys.unraisablehook = sys.unraisablehook, on_unraisable
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)
-    return 0
+        sys.unraisablehook = earlier_hook
 
 
 def _build_app(wanted: str) -> typer.Typer:
