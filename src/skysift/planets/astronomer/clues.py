@@ -271,7 +271,7 @@ def _surroundings(fit: Fit, number: int, weighed: Weighed) -> Surroundings:
         log_epochs=math.log(len(epochs) / 50),
         log_freedom_share=math.log(fit.freedom / len(epochs)),
         log_span=math.log(epochs.span / 2000),
-        log_error=math.log(median(epochs.rv_err)),
+        log_error=math.log(max(median(epochs.rv_err), 0.25)),
         log_white_noise=0.5 * math.log(fit.scale),
         instruments=min(epochs.zero_points.shape[1], 5),
         degree=fit.degree,

@@ -11,7 +11,7 @@ from skysift.planets.astronomer.clues import Clues, gather_clues
 from skysift.planets.astronomer.indicators import Indicators
 from skysift.planets.astronomer.known import KnownPlanet, fit_known
 from skysift.planets.astronomer.loop import Outcome, find_signals, likeliest_noise, settle
-from skysift.planets.astronomer.proposals import best_of, circular_seed, new_peaks
+from skysift.planets.astronomer.proposals import best_of, circular_seed, coincide, new_peaks
 from skysift.planets.model.bank import STELLAR, WHITE, Bank
 from skysift.planets.model.epochs import bin_visits
 from skysift.planets.model.evidence import sinusoids, weigh
@@ -135,7 +135,7 @@ def _tempting_peak(outcome: Outcome, grid: FrequencyGrid) -> Fit | None:
     )
     if (
         outcome.rejected
-        and abs(trial.orbits[-1, 0] - outcome.rejected.orbits[-1, 0]) * fit.epochs.span < 1
+        and coincide(trial.orbits[-1:, FREQUENCY], outcome.rejected.orbits, fit.epochs.span).any()
     ):
         return None
     return best_of([trial], grid)

@@ -112,7 +112,7 @@ def _is_sound(fit: Fit, grid: FrequencyGrid) -> bool:
     free = fit.orbits[fit.held == FREE, FREQUENCY]
     return bool(
         math.isfinite(fit.score)
-        and _coincide(free, fit.orbits, fit.epochs.span).sum() == len(free)
+        and coincide(free, fit.orbits, fit.epochs.span).sum() == len(free)
         and (free * fit.epochs.span < 1).sum() <= 1
         and (free < grid.last + 1 / fit.epochs.span).all()
     )
@@ -127,10 +127,11 @@ def new_peaks(
 
 
 def _is_new(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArray[np.bool_]:
-    return np.asarray(~_coincide(frequencies, orbits, span).any(axis=1))
+    return np.asarray(~coincide(frequencies, orbits, span).any(axis=1))
 
 
-def _coincide(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArray[np.bool_]:
+def coincide(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArray[np.bool_]:
+    """Whether each frequency (rows) is too close to each orbit's (columns) to be another signal."""
     taken = orbits[:, FREQUENCY]
     reach = np.maximum(_RESOLUTION / span, _CLOSEST_ORBITS * taken)
     return np.abs(frequencies[:, None] - taken) < reach

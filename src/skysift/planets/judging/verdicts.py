@@ -13,11 +13,12 @@ from skysift.planets.model.kepler import YEAR, minimum_mass
 from skysift.planets.model.least_squares import FREE
 from skysift.planets.series import Floats
 
-SECURE, LIKELY = 0.85, 0.5
-"""The probabilities from which a signal is a planet, and a candidate."""
+SECURE, LIKELY = 0.8, 0.3
+"""The probability for a planet; and for a candidate, if no other cause is likelier."""
 
 BINARY_MASS = 30.0  # Jupiter masses
 _INSIGNIFICANT = 0.01  # the false-alarm probability above which a rejected peak needs no cause
+_BEYOND_NOISE = 8.0  # standard deviations
 _INDEX_NAMES = {
     "s_index": "the S index",
     "log_rhk": "log R'HK",
@@ -35,13 +36,15 @@ def neural_verdict(
     p_planet = min(float(causes[Cause.COMPANION]), 1 - suspect.clues.strength.alias_share)
     causes = causes.copy()
     causes[Cause.ALIAS] += causes[Cause.COMPANION] - p_planet
+    causes[Cause.COMPANION] = p_planet
     signal = replace(signal, p_planet=p_planet)
-    evidence = f"{suspect.clues.strength.snr:.1f} sigma above the star's noise"
+    evidence = f"K is {signal.k / max(signal.k_err, 1e-12):.0f} sigma above the star's noise"
     if suspect.fit.held[suspect.number] != FREE:
         return _known(signal)
     if restates_the_drift(suspect, examination):
         return _ruled(signal, Verdict.NOISE, "highest peak left; the drift explains it as well")
-    if p_planet >= LIKELY or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= SECURE):
+    likeliest = p_planet >= max(LIKELY, *causes[1:])
+    if likeliest or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= SECURE):
         doubt = "" if p_planet >= SECURE else _doubt(signal, suspect, examination, causes)
         return _companion(signal, suspect, examination, evidence, doubt)
     others = [Cause.ACTIVITY, Cause.SYSTEMATIC, Cause.NOISE, Cause.ALIAS]
@@ -116,7 +119,9 @@ def _companion(
     if unfinished and not measured:
         return _ruled(signal, Verdict.TREND, f"{length}, so the orbit is not measured")
     if doubt or signal.period - signal.period_err > span:
-        return _ruled(signal, Verdict.CANDIDATE, f"{evidence}, but {doubt or length}")
+        return _ruled(
+            signal, Verdict.CANDIDATE, f"{evidence}, but {length if unfinished else doubt}"
+        )
     checked = ", with no match in the activity indices" if _indices_are_quiet(suspect) else ""
     return _ruled(signal, Verdict.PLANET, evidence + checked)
 
@@ -138,7 +143,7 @@ def _explain(cause: Cause, signal: Signal, suspect: Suspect, examination: Examin
     if cause == Cause.ACTIVITY:
         return _as_activity(signal, suspect, examination)
     if cause == Cause.SYSTEMATIC:
-        return _as_systematic(suspect)
+        return _as_systematic(signal, suspect)
     if cause == Cause.ALIAS and signal.aliases:
         alias = signal.aliases[0]
         likely = "as likely" if alias.odds > 0.3 else f"possible (odds {alias.odds:.2f})"
@@ -149,6 +154,8 @@ def _explain(cause: Cause, signal: Signal, suspect: Suspect, examination: Examin
         return "the period is not pinned down by these dates"
     if clues.persistence.top_three_share > 0.6:
         return "rests on a few points"
+    if clues.strength.snr > _BEYOND_NOISE:
+        return "it may be left over from an imperfect fit of the rest"
     return "noise could have made it"
 
 
@@ -168,17 +175,18 @@ def _as_activity(signal: Signal, suspect: Suspect, examination: Examination) -> 
     return "spots could have made it"
 
 
-def _as_systematic(suspect: Suspect) -> str:
-    shape = suspect.clues.shape
-    distances = {
-        "one year": shape.from_year,
-        "half a year": shape.from_half_year,
-        "one day, or half": shape.from_day,
-        "the lunar month": shape.from_month,
+def _as_systematic(signal: Signal, suspect: Suspect) -> str:
+    rhythms = {
+        "one year": YEAR,
+        "half a year": YEAR / 2,
+        "the lunar month": 29.53,
+        "one day": 1.0,
+        "half a day": 0.5,
     }
-    nearest = min(distances, key=lambda name: distances[name])
-    if distances[nearest] < 1.5:
-        return f"the period is {nearest}"
+    for name, period in rhythms.items():
+        cycles_apart = abs(1 / signal.period - 1 / period) * suspect.fit.epochs.span
+        if abs(signal.period / period - 1) < (0.1 if cycles_apart < 1.5 else 0.004):
+            return f"the period is {name}"
     if suspect.clues.persistence.change_by_instrument > 3:
         return "the instruments disagree on it"
     return "a drifting zero point could have made it"

@@ -6,7 +6,7 @@ from it, out of seasons, lunations, runs and nights.
 """
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from skysift.planets.series import Floats, Series
 SIDEREAL_DAY = 0.99726957
 LUNAR_MONTH = 29.530589
 MIN_NIGHTS, MAX_NIGHTS = 10, 700
+_CAMPAIGNS = 0.06
 _FIRST_DATE = 2_451_000.0
 
 
@@ -95,10 +96,25 @@ class CalendarGenerator:
         component = rng.choice(len(self.weights), p=self.weights)
         normal = rng.normal(size=self.means.shape[1])
         habits = Habits(*np.exp(self.means[component] + self.choleskys[component] @ normal))
+        if rng.random() < _CAMPAIGNS:
+            habits = _as_campaign(habits, rng)
         time = _exposures(_nights(habits, rng), habits, rng)
         instrument, quality = _instruments(time, rng)
         spread = rng.standard_t(6, len(time)) * 0.7 * min(habits.error_spread, 0.5)
         return Calendar(time, habits.error * quality[instrument] * np.exp(spread), instrument)
+
+
+def _as_campaign(habits: Habits, rng: np.random.Generator) -> Habits:
+    """Every clear night on one star, as for a transiting planet or the Sun."""
+    nights = 20 * 30 ** rng.random()
+    return replace(
+        habits,
+        nights=nights,
+        span=nights * rng.uniform(2, 6),
+        nights_per_run=rng.uniform(3, 10),
+        season_odds=rng.uniform(1.5, 12),
+        error=habits.error * rng.uniform(0.1, 0.8),
+    )
 
 
 def _nights(habits: Habits, rng: np.random.Generator) -> Floats:

@@ -60,11 +60,14 @@ def draw_companions(
             drawn.append((log_uniform(rng, low, high), min(rng.lognormal(-0.2, 1.2), 14), ecc))
     if rng.random() < 0.45 + 0.3 * favour:
         period = log_uniform(rng, 0.5, 2.5) if rng.random() < 0.1 else log_uniform(rng, 2.5, 70)
-        earths = rng.lognormal(np.log(7), 0.7)
+        earths = rng.lognormal(np.log(7.5), 0.7)
         for _ in range(rng.geometric(0.42)):
             mass = earths * rng.lognormal(0, 0.5) * (period / 20) ** 0.2 / kepler.EARTHS_PER_JUPITER
             drawn.append((period, mass, min(rng.rayleigh(0.09), 0.5)))
             period *= log_uniform(rng, 1.45, 5)
+    if rng.random() < 0.2 + 0.15 * favour:  # Neptunes beyond the compact systems
+        mass = rng.lognormal(np.log(24), 0.65) / kepler.EARTHS_PER_JUPITER
+        drawn.append((log_uniform(rng, 25, 3000), mass, min(rng.rayleigh(0.12), 0.6)))
 
     companions: list[Companion] = []
     for period, mass, free_ecc in drawn:

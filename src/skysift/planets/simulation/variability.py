@@ -143,7 +143,7 @@ def draw_systematics(calendar: Calendar, rng: np.random.Generator) -> Floats:
         own += (rng.random() < 0.1) * unit * rng.normal(0, 2.5) * (time > rng.choice(time))
         for period, chance in (
             (YEAR, 0.25),
-            (YEAR / 2, 0.1),
+            (YEAR / 2, 0.05),
             (SIDEREAL_DAY, 0.1),
             (1, 0.05),
             (LUNAR_MONTH, 0.03),
