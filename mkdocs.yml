@@ -30,3 +30,32 @@ plugins:
             heading_level: 3
             show_source: false
             show_root_toc_entry: false
+
+nav:
+  - index.md
+  - Planets:
+      - planets.md
+      - velocity-files.md
+      - planets-reports.md
+      - planets-thesis.md
+  - Spectra:
+      - stars.md
+      - rare.md
+      - atlas.md
+      - spectra.md
+  - Pulsars:
+      - pulsars.md
+  - Every job:
+      - scale.md
+      - tables.md
+      - api.md
+  - Evidence:
+      - benchmarks.md
+      - papers.md
+  - Contributing:
+      - architecture.md
+
+# Reached from the pages above.
+not_in_nav: |
+  /benchmarks/
+  /models/
