@@ -41,9 +41,10 @@ def test_limits_are_where_a_known_search_recovers_nine_in_ten(made_up_search):
     series, shares = make_star(span=1500), []
     for seed in range(4):
         star = planets.limits(series, seed=seed, jobs=1).stars[0]
-        shares.append(np.nanmean(true_share(star.period, star.k_limit)))
-        assert np.nanmean(true_share(star.period, star.k_half)) == pytest.approx(0.5, abs=0.12)
-        assert star.period[np.isnan(star.k_limit)].tolist() == [YEAR]
+        reached = np.isfinite(star.k_limit)
+        assert (reached == (abs(star.period - YEAR) > 3)).all()
+        shares.append(true_share(star.period, star.k_limit)[reached].mean())
+        assert true_share(star.period, star.k_half)[reached].mean() == pytest.approx(0.5, abs=0.12)
         assert star.flag[star.period.tolist().index(YEAR)] == "90% is never reached"
     assert np.mean(shares) == pytest.approx(0.9, abs=0.025)
 

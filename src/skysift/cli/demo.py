@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,7 +36,7 @@ def demo(
         from skysift import planets
 
         shown = planets.demo(seed)
-        command.say(f"{shown.describe()}\n")
+        command.say(textwrap.fill(shown.describe(), 78) + "\n")
         command.show(shown.to_table())
         command.save_report(shown.report)
         path = report or _save_harmlessly(shown.report())

@@ -31,7 +31,7 @@ _STAR = Star(
     granulation=0.8,
     rotation=2.8,
     rotation_period=27.0,
-    rotation_lifetime=150.0,
+    rotation_lifetime=500.0,
     cycle=1.5,
     cycle_period=3300.0,
 )

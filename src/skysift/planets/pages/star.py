@@ -72,9 +72,9 @@ def sections(star: StarResult) -> list[Html]:
         folded = report.figure(figures.folded_figure(star, periodic), caption)
         parts.append(report.section("Each signal, folded", folded, _orbit_table(star, signals)))
     caption = (
-        "The triangle is the peak that each step took up. Hollow diamonds are its aliases, made by "
-        f"the peaks named in the window; filled ones fit nearly as well as it does. {_SCALE} "
-        "A peak above the line may still be the star's correlated noise."
+        "The triangle is the peak that each step took up: the likeliest under the star's "
+        "correlated noise, which need not be the highest. Hollow diamonds are its aliases, made by "
+        f"the peaks named in the window; filled ones could be the true period. {_SCALE}"
     )
     parts.append(report.section("The search", report.figure(figures.step_figure(star), caption)))
     return [*parts, report.section("Activity", _activity(star)), what_was_read(star)]

@@ -63,20 +63,25 @@ class CompletenessModel:
     def __init__(self, period: Floats, guess: Floats, awkward: Floats) -> None:
         apart = np.log(period)[:, None] - np.log(period)
         near, far = np.exp(-0.5 * (apart / 0.5) ** 2), np.exp(-0.5 * (apart / 1.8) ** 2)
-        covariance = 0.5**2 + 0.4**2 * far + 0.1**2 * near + np.diag(0.03 + 0.7 * awkward) ** 2
+        covariance = 0.5**2 + 0.4**2 * far + 0.1**2 * near + np.diag(0.03 + awkward) ** 2
         self._mean, self._precision = np.log(guess), np.linalg.inv(covariance)
+        self._is_usual = awkward < 0.3
 
     def fit(self, row: Integers, k: Floats, recovered: NDArray[np.bool_]) -> Completeness:
-        """Fit injections, each at the period of index `row`, averaging over the steepness."""
-        fits = [self._fit(row, np.log(k), recovered, steepness) for steepness in _STEEPNESSES]
-        log_evidence, midpoints, variances = map(np.array, zip(*fits, strict=True))
+        """Fit injections, each of amplitude `k` (m/s) at the period of index `row`."""
+        log_k = np.log(k)
+        # Misses without end at one awkward period would pass for a shallow curve at all of them.
+        usual = self._is_usual[row]
+        log_evidence = np.array(
+            [self._fit(row[usual], log_k[usual], recovered[usual], s)[0] for s in _STEEPNESSES]
+        )
         log_evidence -= 0.5 * (np.log(_STEEPNESSES / _USUAL_STEEPNESS) / _STEEPNESS_SPREAD) ** 2
         weight = np.exp(log_evidence - log_evidence.max())
-        weight /= weight.sum()
-        variance = weight @ variances
+        steepness = float(np.average(_STEEPNESSES**-2, weights=weight) ** -0.5)
+        _, midpoint, variance = self._fit(row, log_k, recovered, steepness)
         # A logistic curve is nearly a normal one of variance 8 / pi, to which the error adds.
-        steepness = (weight @ _STEEPNESSES**-2 + math.pi / 8 * variance) ** -0.5
-        return Completeness(weight @ midpoints, np.sqrt(variance), steepness)
+        blurred = (steepness**-2 + math.pi / 8 * variance) ** -0.5
+        return Completeness(midpoint, np.sqrt(variance), blurred)
 
     def _fit(
         self, row: Integers, log_k: Floats, recovered: NDArray[np.bool_], steepness: float
