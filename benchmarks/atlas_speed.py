@@ -1,6 +1,7 @@
 """Training beside XPySom, and placing many sources from the command. About 80 s of CPU."""
 
 import argparse
+import shutil
 import tempfile
 import time
 import zipfile
@@ -94,15 +95,55 @@ def placing(count, folder, maps):
     print_table(["command", "sources", "CPU s", "wall s", "MB, largest process"], table)
 
 
+def exploring(count, folder):
+    from playwright.sync_api import sync_playwright
+
+    many, model, path = folder / "page.npz", folder / "page.safetensors", folder / "page.html"
+    write_many(many, count)
+    table = []
+    for command in (
+        ["train", many, "-o", model],
+        ["explore", many, "--model", model, "-o", path],
+    ):
+        cost = measure(*SKYSIFT, "atlas", *command, "--jobs", 1)
+        table.append(
+            [command[0], count, cost.cpu, cost.megabytes, command[-1].stat().st_size / 1e6]
+        )
+    print_table(["command", "sources", "CPU s", "MB of memory", "MB written"], table)
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        counters = page.context.new_cdp_session(page)
+        counters.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def busy():
+            metrics = counters.send("Performance.getMetrics")["metrics"]
+            return next(one["value"] for one in metrics if one["name"] == "TaskDuration")
+
+        table = []
+        for name, action in {
+            "open": lambda: (page.goto(path.as_uri()), page.wait_for_selector("#sources td")),
+            "recolour": lambda: page.select_option("#colouring", "score"),
+            "click a unit": lambda: page.click("#map"),
+            "search": lambda: page.fill("#search", str(4 * 10**18 + 777 * 1_234_567_891)),
+        }.items():
+            before = 0 if name == "open" else busy()
+            action()
+            table.append([name, busy() - before])
+    print_table(["in Chromium", "CPU s of the page's thread"], table)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["training", "placing"])
+    parser.add_argument("--only", choices=["training", "placing", "exploring"])
     parser.add_argument("--sources", type=int, default=1_000_000, help="880 bytes of disk each")
     parser.add_argument("--maps", nargs="+", default=["xp_field", "xp_labelled"])
     arguments = parser.parse_args()
-    if arguments.only != "placing":
+    if arguments.only in (None, "training"):
         sizes = [(20_000, 30), (200_000, 30), (20_000, 10), (20_000, 50), (20_000, 100)]
         training([*((jittered, *size) for size in sizes), (six_factors, 20_000, 30)])
-    if arguments.only != "training":
-        with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.only == "exploring":
+            exploring(arguments.sources, Path(scratch))
+        elif arguments.only != "training":
             placing(arguments.sources, Path(scratch), arguments.maps)

@@ -85,6 +85,8 @@ def test_every_archive_format_lands_on_one_unit_and_bad_files_are_listed(cli, fo
         ("train seen.npz -o new --size big", "write 30, or 20x30"),
         ("train seen.npz -o new --representation wavelets", "unknown representation"),
         ("train seen.npz -o new --labels others.csv", "no label matches a source"),
+        ("train seen.npz -o new --labels spelt.csv", "'Star' and 'star' look alike"),
+        ("train mixed.csv -o new", "2 cells of 'b' are no numbers, such as '(4)'"),
         ("train empty.npz -o new", "NaN throughout"),
         ("train absent.npz -o new", "absent.npz"),
         ("train seen.npz -o map.safetensors", "--overwrite"),
@@ -95,7 +97,11 @@ def test_every_archive_format_lands_on_one_unit_and_bad_files_are_listed(cli, fo
 def test_bad_requests_get_one_line(cli, folder, arguments, message):
     np.savez("empty.npz", coefficients=np.full((200, 110), np.nan))
     (folder / "others.csv").write_text("id,label\n1,star\n2,galaxy\n")
-    result = cli("atlas", *arguments.split())
+    (folder / "spelt.csv").write_text(
+        "id,label\n5853498713190525697,star\n5853498713190525698,Star"
+    )
+    (folder / "mixed.csv").write_text("a,b\n1,2\n3,(4)\n5,6\n7,(8)\n")
+    result = cli("atlas", *arguments.split(), "--quiet")
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert message in result.err
     assert not list(folder.glob("new*"))

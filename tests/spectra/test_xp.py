@@ -117,7 +117,7 @@ def test_a_gzipped_bulk_file_is_streamed(tmp_path, monkeypatch):
     [
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
-        lambda text: "\ufeff" + text,
+        lambda text: "\ufeff" + text + "  \n",
         lambda text: "My sources\n\n" + text.upper().replace("\n", "\n\n") + ",,,\n",
         lambda text: archive_text(random_coefficients(3), ";"),
         lambda text: archive_text(random_coefficients(3), "\t"),

@@ -14,9 +14,6 @@ from scipy import sparse
 from skysift.atlas.grid import Grid
 from skysift.atlas.search import Floats, best_units, has_gaps, rank_units
 
-FINAL_WIDTH = 0.55
-"""σ of the neighbourhood, in grid steps, once a map has unfolded."""
-
 # Kohonen's Gaussian alone buys order at the price of fit, in all directions alike. Here each row
 # also draws the best unit that touches its winner, harder if another unit is nearer, and pushes
 # that other unit off. The map then fits more closely at the same topographic error.
@@ -44,13 +41,24 @@ class Pulls:
         )
 
 
-def pulls(rows: Floats, weights: Floats, grid: Grid, *, seen_as: Floats | None = None) -> Pulls:
-    """Sum what `rows` ask of the units. `seen_as` are those rows in the space of `weights`."""
+def final_width(grid: Grid) -> float:
+    """Return σ of the neighbourhood, in steps, once a map has unfolded. Large maps fold more."""
+    return float(0.52 * max(grid.size / 100, 1) ** 0.045)
+
+
+def pulls(
+    rows: Floats, weights: Floats, grid: Grid, *, seen_as: Floats | None = None, force: float = 1.0
+) -> Pulls:
+    """Sum what `rows` ask of the units.
+
+    `seen_as` are those rows in the space of `weights`. `force` multiplies the push on units that
+    tear the map; above 1 it overshoots, unless the steps are many and short.
+    """
     ranking = rank_units(rows if seen_as is None else seen_as, weights, grid)
     torn = ranking.torn
     strengths = np.ones((len(rows), 3), np.float32)
     strengths[:, 1] = _ADJACENT_PULL + _TORN_PULL * torn
-    strengths[:, 2] = -_TORN_PUSH * torn
+    strengths[:, 2] = -_TORN_PUSH * force * torn
     units = np.column_stack([ranking.best, ranking.adjacent, ranking.second])
     return _sum_by_unit(rows, units, strengths, grid.size)
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skysift.core.errors import InputError
+from skysift.core.errors import InputError, note
 from skysift.spectra.xp import exact_ids
 
 if TYPE_CHECKING:
-    from astropy.table import Table
+    from astropy.table import Column, Table
 
 MAX_COLUMNS = 5000
 ID_COLUMNS = ("id", "source_id", "name", "object_id", "objid", "designation")
@@ -82,11 +82,7 @@ class FeatureTable:
             if name not in reserved and not _NO_MEASUREMENT.fullmatch(name)
             if table[name].ndim == 1
         }
-        names = tuple(
-            name
-            for name, values in measured.items()
-            if table[name].dtype.kind in "biuf" or np.isfinite(values).sum() > len(table) / 2
-        )
+        names = tuple(name for name in measured if _is_feature(table[name], measured[name]))
         if not names or len(table) == 0:
             raise InputError(
                 f"no spectra and no numeric features in a table of {len(table)} rows with the "
@@ -125,6 +121,27 @@ def is_one_spectrum(table: Table) -> bool:
         r"wave?(lengths?|obs)?(_(vac.*|air|nm|a|angstrom))?|wl|wvl|lam|lambda|loglam|spectral_axis"
     )
     return any(axis.fullmatch(name) for name in table.colnames)
+
+
+def _is_feature(column: Column, values: NDArray[np.float64]) -> bool:
+    """Tell numbers from text, refusing a column that is a good part of each."""
+    from skysift.core.tables import strings
+
+    if column.dtype.kind in "biuf":  # A delimiter at the end of each line leaves a nameless one.
+        return bool(np.isfinite(values).any() or not re.fullmatch(r"col\d+", column.name))
+    cells = strings(column)
+    unread = cells[np.isnan(values) & (cells != "")]
+    read = int(np.sum(~np.isnan(values)))
+    if read <= len(unread) / 4:
+        return False
+    if len(unread):
+        found = (
+            f"{len(unread):,} cells of {column.name!r} are no numbers, such as {str(unread[0])!r}"
+        )
+        if len(unread) > read / 4:
+            raise InputError(f"{found}: correct them, or remove the column")
+        note(f"{found}: they count as missing")
+    return True
 
 
 def _check_width(count: int) -> None:

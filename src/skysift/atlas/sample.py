@@ -1,5 +1,6 @@
 """`Sample`: sources of any kind, once they share their columns."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -71,7 +72,9 @@ class Sample:
 def as_labels(values: NDArray[Any]) -> NDArray[np.str_]:
     """Class names as text, empty for the usual ways to say that there is none."""
     distinct, inverse = np.unique(values, return_inverse=True)
-    names = [text.strip() for text in distinct.astype(np.str_).tolist()]
+    names = [
+        unicodedata.normalize("NFKC", text).strip() for text in distinct.astype(np.str_).tolist()
+    ]
     if distinct.dtype.kind == "f":
         names = [name.removesuffix(".0") for name in names]
     return np.array(["" if name.lower() in _NO_LABEL else name for name in names], np.str_)[inverse]

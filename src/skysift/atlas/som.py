@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skysift.atlas.batch_rule import FINAL_WIDTH, moved, pulls, winner_pulls
+from skysift.atlas.batch_rule import final_width, moved, pulls, winner_pulls
 from skysift.atlas.grid import Grid
 from skysift.atlas.search import Floats, best_units, distances, has_gaps, rank_units
 from skysift.core.errors import InputError
@@ -21,6 +21,7 @@ _SAMPLE_PER_UNIT = 30
 _NARROWING = 1.25  # of the neighbourhood, at each step of unfolding
 _SETTLING_STEPS = 4
 _STEPS_PER_EPOCH = 4
+_MAX_FORCE = 4.0
 _MEMORY = 0.9  # the share of its inertia that a unit keeps from one step to the next
 
 
@@ -166,12 +167,18 @@ def _train_batch(
 ) -> Floats:
     weights, inertia = _unfold(rows, grid, random)
     held = inertia / _STEPS_PER_EPOCH
+    steps = max(_STEPS_PER_EPOCH, len(rows) // max(6 * grid.size, 5000))
+    force = min(steps / _STEPS_PER_EPOCH, _MAX_FORCE)
     for _ in range(epochs or int(np.clip(20_000 // len(rows), 1, 10))):
         # Moving the units several times an epoch settles them in fewer passes.
-        for part in np.array_split(random.permutation(len(rows)), _STEPS_PER_EPOCH):
+        for part in np.array_split(random.permutation(len(rows)), steps):
             chunks = np.array_split(part, len(part) // 8192 + 1)
-            first, *rest = (pulls(rows.take(chunk, axis=0), weights, grid) for chunk in chunks)
-            weights, held = moved(weights, sum(rest, first), grid, FINAL_WIDTH, _MEMORY * held)
+            first, *rest = (
+                pulls(rows.take(chunk, axis=0), weights, grid, force=force) for chunk in chunks
+            )
+            weights, held = moved(
+                weights, sum(rest, first), grid, final_width(grid), _MEMORY * held
+            )
     return weights
 
 
@@ -198,11 +205,11 @@ def _unfold(rows: Floats, grid: Grid, random: np.random.Generator) -> tuple[Floa
     for width in np.geomspace(widest, 1.0, 2 + int(np.log(widest) / np.log(_NARROWING))):
         asked = winner_pulls(draw(6 * grid.size / width**2), weights)
         weights, _ = moved(weights, asked, grid, width)
-    for width in np.linspace(0.8, FINAL_WIDTH, _SETTLING_STEPS):
+    for width in np.linspace(0.8, final_width(grid), _SETTLING_STEPS):
         weights, _ = moved(weights, pulls(draw(6 * grid.size), weights, grid), grid, width)
     asked = pulls(sample, weights, grid, seen_as=reduced)
     lifted = weights if reduced is sample else weights @ axes + mean
-    return moved(lifted, asked, grid, FINAL_WIDTH)
+    return moved(lifted, asked, grid, final_width(grid))
 
 
 def _train_online(

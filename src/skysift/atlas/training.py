@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysift.atlas import reading
-from skysift.atlas.batch_rule import FINAL_WIDTH, Pulls, moved, pulls
+from skysift.atlas.batch_rule import Pulls, final_width, moved, pulls
 from skysift.atlas.census import Census
 from skysift.atlas.domain import Domain
 from skysift.atlas.grid import Grid
@@ -157,6 +157,10 @@ def draw_sample(passes: Passes, seed: int) -> tuple[Sample, int]:
     if 0 < labelled < count:
         note(f"{count - labelled:,} of {count:,} sources have no label")
     sample = Sample(**drawn)
+    spellings: dict[str, str] = {}
+    for name in sample.classes.tolist():
+        if (other := spellings.setdefault(name.casefold().rstrip("."), name)) != name:
+            raise InputError(f"the labels {other!r} and {name!r} look alike: spell them one way")
     return sample[np.argsort(sample.lots(seed), kind="stable")], count
 
 
@@ -199,7 +203,7 @@ def _train_in_passes(passes: Passes, sample: Sample, count: int, recipe: Recipe)
         asked = passes.total(
             f"Epoch {epoch + 1}", partial(_pulls, chart), deciding=[recipe, chart.weights]
         )
-        weights, _ = moved(chart.weights, Pulls(**asked), chart.grid, FINAL_WIDTH)
+        weights, _ = moved(chart.weights, Pulls(**asked), chart.grid, final_width(chart.grid))
         chart = replace(chart, weights=weights)
     counted = passes.total(
         "Counting", partial(_census, chart, sample.classes), deciding=[recipe, chart.weights]

@@ -208,7 +208,7 @@ def _parse_block(block: bytes, names: list[str], delimiter: str, name: str) -> X
     wanted = [column for column in names if column in (*_IDS, "solution_id", *_ARRAYS)]
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(block),
+            pa.BufferReader(re.sub(rb"\n[ \t]+(?=[\r\n]|\Z)", b"\n", block)),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
             arrow_csv.ParseOptions(delimiter=delimiter),
             arrow_csv.ConvertOptions(
@@ -309,7 +309,7 @@ def _source_ids(texts: NDArray[np.str_]) -> NDArray[Any]:
             "source_id was rounded, as spreadsheets do to long numbers: use the archive's own file"
         )
     try:
-        return texts.astype(np.int64)
+        return np.array([text.removesuffix(".0") for text in texts.tolist()], np.int64)
     except (ValueError, OverflowError):
         return texts
 
