@@ -68,8 +68,8 @@ def _catalogue(table: Table) -> Catalogue:
             "no pulsar in it has both a position (raj and decj, or ra and dec in degrees) "
             "and a period (p0 in seconds, or f0 in Hz)"
         )
-    if usable.mean() < 0.9:
-        note(f"{np.sum(~usable):,} pulsars in the catalogue lack a position or a period")
+    if not usable.all():
+        note(f"left out {np.sum(~usable):,} catalogued pulsars that lack a position or a period")
     return Catalogue(
         names=strings(table[name])[usable],
         directions=directions[usable],
