@@ -71,7 +71,10 @@ def simulate(
             part: plan_simulate(stars, preset=preset, calendars=calendars, seed=seed, part=part)
             for part in commands
         }
-        tables = {part: command.run(batches[part]).table for part, command in commands.items()}
+        # Held until all are finished, so that the same command continues after a stop in between.
+        tables = {
+            part: commands[part].run(batch, hold=True).table for part, batch in batches.items()
+        }
         commands["truth"].show(tables["truth"], ["star", "companions", "period", "k", "ecc"])
 
 

@@ -93,8 +93,9 @@ def weigh_choices(fit: JointFit) -> Floats:
     close = np.triu(np.abs(fit.frequency[:, None] - fit.frequency) < 0.8 * SEPARATION, 1)
     crowded = ((CHOICES @ close) & CHOICES).any(axis=1, keepdims=True)
     chi_square = np.maximum(grams[:, 0, 0], 1e-12)
-    log_weight -= 0.5 * (len(fit.time) - 1) * np.log(chi_square) + _TOO_CLOSE * crowded
-    return log_weight
+    misfit = 0.5 * (len(fit.time) - 1) * np.log(chi_square)
+    log_posterior: Floats = log_weight - misfit - _TOO_CLOSE * crowded
+    return log_posterior
 
 
 def _project_out(grams: Floats) -> Floats:
