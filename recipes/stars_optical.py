@@ -22,6 +22,8 @@ REAL = {"lamost_dr10_train": "LAMOST", "miles": "MILES", "stelib": "MILES", "sds
 TESTS = ("lamost_dr10_test", "lamost_dr1", "miles", "stelib", "sdss_stacks")
 SYNTHETIC_SPECTRA = 500
 
+# A spectrum that looks synthetic need not come from this grid: BOSZ models differ by this much.
+SYSTEMATIC = {"synthetic": {"teff": 60.0, "logg": 0.3, "feh": 0.08}}
 # The stacks are labelled with the upper edges of their bins of [Fe/H].
 CAVEATS = {"SDSS": "On the SDSS scale, [Fe/H] above -0.5 is about 0.2 dex higher than on LAMOST's."}
 
@@ -61,7 +63,8 @@ def main():
     batches = training_spectra(Path(os.environ["SKYSIFT_DATA"], "stars"))
     with showing():
         model, _ = train_model(batches, effort=Effort(options.effort), preparation=preparation())
-    replace(model, caveats=CAVEATS).to_file().save(options.output, overwrite=True)
+    model = replace(model, systematic=SYSTEMATIC, caveats=CAVEATS)
+    model.to_file().save(options.output, overwrite=True)
     print(model.scores)
 
 

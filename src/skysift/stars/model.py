@@ -85,9 +85,11 @@ class StarModel:
         flag = self.domain.flags(prepared, self.preparation.resolution, fit, labels, error)
 
         # Errors were calibrated on none of what is flagged, so it gets the training set's spread.
-        vague = np.maximum(error, self.domain.landmarks.std(axis=0))
+        known = self.domain.landmarks
+        vague = np.maximum(error, known.std(axis=0))
         error = np.where((flag != "")[:, None], vague, error)
-        values, errors = from_scaled(np.clip(labels, -20, 20), error)
+        plausible = np.clip(labels, known.min(axis=0) - 1, known.max(axis=0) + 1)
+        values, errors = from_scaled(plausible, error)
         systematic = [
             [self.systematic.get(library, {}).get(name, 0) for name in self.names]
             for library in self.libraries

@@ -66,7 +66,7 @@ def estimates_report(
 def _flagged_section(flagged: Table, pictured: Sequence[Spectra]) -> report.Html:
     reasons = Counter(flagged["flag"].tolist())
     blocks = [report.facts(dict(reasons.most_common()))]
-    if pictured:
+    if pictured := [spectrum for spectrum in pictured if np.isfinite(spectrum.flux).any()]:
         flag_of = dict(zip(flagged["id"].tolist(), flagged["flag"].tolist(), strict=True))
         lines = -(-len(pictured) // 2)
         figure = new_figure(11, 1.9 * lines)
@@ -99,7 +99,7 @@ def evaluation_report(
 
     def blocks() -> list[report.Html]:
         errors = {
-            f"mean error in {label.title} ({label.unit})": f"{summary[label.name]['mae']:.3g}"
+            f"MAE of {label.title} ({label.unit})": f"{summary[label.name]['mae']:.3g}"
             for label in LABELS
             if label.name in summary
         }

@@ -101,7 +101,7 @@ class Estimates:
             columns.append(number(value, label.name, *style, label.title))
             columns.append(number(error, f"{label.name}_err", *style, "1-sigma error"))
         columns += [
-            number(self.velocity, "rv", "km/s", 0, "radial velocity"),
+            number(self.velocity, "rv", "km/s", 1, "radial velocity"),
             number(self.snr, "snr", None, 1, "median S/N per pixel"),
             Column(self.flag, "flag", description="empty when the result can be trusted"),
             Column(self.library, "library", description="whose scale the parameters are on"),
