@@ -1,7 +1,7 @@
 """The shipped model on objects and white-dwarf models kept out of training, beside `rbf`.
 
 Also repeats the experiments of Wang et al. (2016). With a path as its argument, it draws their
-two figures there. About two CPU minutes.
+two figures there. About one CPU minute.
 """
 
 import sys
@@ -23,7 +23,7 @@ from skysift.learn.calibration import logistic, threshold_for_false_rate
 from skysift.learn.metrics import Ranking
 from skysift.learn.perceptron import Perceptron
 from skysift.learn.training import Schedule
-from skysift.rare.binning import Grid
+from skysift.rare.binning import Grid, flags
 from skysift.rare.decomposition import Decomposer
 from skysift.rare.features import unit_flux
 from skysift.rare.model import stored_model
@@ -34,6 +34,13 @@ GRID = Grid()
 SHIPPED = rare.Classifier.from_file(stored_model(None))
 PAPER_SAMPLE = 12_000
 UNITS = (10, 20, 30, 60, 102, 200)
+
+
+def paper_sample(split, seed):
+    """As many simulated spectra as the paper had, and like its own, none that would be flagged."""
+    spectra = Survey(split, SHIPPED.basis, seed).draw(2 * PAPER_SAMPLE)
+    usable = np.flatnonzero(flags(spectra) == "")
+    return spectra[np.random.default_rng(seed).choice(usable, PAPER_SAMPLE, replace=False)]
 
 
 def log_odds(model, binned):
@@ -133,7 +140,7 @@ if __name__ == "__main__":
     binaries = GRID.bin([composites(stars, 3000)])
     negatives = [real(name, "test") for name in REAL]
     others = GRID.bin(negatives)
-    simulated = Survey("train", SHIPPED.basis, seed=5).draw(PAPER_SAMPLE)
+    simulated = paper_sample("train", seed=5)
     models = {"default": SHIPPED, "rbf": rare.train(simulated, method="rbf", jobs=1)}
     network = models["rbf"].scorer
     print(f"rbf chose {len(network.components)} components and {len(network.centres)} units.")
@@ -147,5 +154,5 @@ if __name__ == "__main__":
     print_table(table.to_table().colnames, [list(row) for row in table.to_table()])
     print(table.spectra[table.is_target], end="\n\n")
     decomposition(stars)
-    held_out = Survey("validation", SHIPPED.basis, seed=6).draw(PAPER_SAMPLE)
+    held_out = paper_sample("validation", seed=6)
     paper_experiments(simulated, held_out, network, sys.argv[1:] and sys.argv[1])

@@ -176,6 +176,11 @@ def test_a_catalogue_without_positions_is_refused():
         Catalogue.read(Table({"name": ["a"], "l": [1.0], "b": [2.0]}))
 
 
+def test_a_sign_is_never_dropped_from_a_declination():
+    with pytest.raises(InputError, match="is no angle"):
+        Catalogue.read(Table({"ra": [1.0, 2.0], "dec": ["0.5", "(0.5)"]}))
+
+
 def test_the_real_binaries_are_found_and_real_others_are_not(data_dir):
     assert len(rare.find(data_dir / "rare/wdms_real.npz").candidates) == 2
     names = (

@@ -22,7 +22,7 @@ Array = NDArray[Any]  # single precision throughout
 
 # The dwarf's chromosphere fills in H-alpha to H-epsilon and Ca II K (Å, vacuum).
 _EMISSION = (6564.6, 4862.7, 4341.7, 4102.9, 3971.2, 3934.8)
-_CALIBRATION_ERRORS = (0.1, 0.05, 0.035, 0.02, 0.015, 0.01, 0.007, 0.005)  # by Legendre order
+_CALIBRATION_ERRORS = (0.15, 0.07, 0.04, 0.025, 0.015, 0.01, 0.007, 0.005)  # by Legendre order
 _WHITE_DWARF_ERROR, _DWARF_ERROR = 0.005, 0.03  # per bin, as shares of each star's flux
 _SHIFT = 0.25  # bins: either star may move by 140 km/s
 _UNDECIDED = 9.0  # The difference in chi-square within which a second solution is given.
@@ -105,10 +105,11 @@ class Decomposer:
 
     @cached_property
     def _prior(self) -> Array:
-        """As chi-square. White dwarfs crowd around log g = 8."""
+        """As chi-square. The white dwarfs of known binaries crowd around log g = 8 and 17,000 K."""
         gravity = ((self._stars["logg"] - 7.95) / 0.6) ** 2
+        temperature = (np.log(self._stars["teff"] / 17_000) / 0.6) ** 2
         helium = self._stars["atmosphere"] == "DB"
-        return np.asarray(gravity + _DB_PENALTY * helium, dtype=np.float32)[:, None]
+        return np.asarray(gravity + temperature + _DB_PENALTY * helium, dtype=np.float32)[:, None]
 
     @cached_property
     def _is_hot(self) -> NDArray[np.bool_]:

@@ -69,6 +69,9 @@ def optical_features(binned: Spectra) -> NDArray[np.float32]:
 def unit_flux(binned: Spectra) -> NDArray[np.float32]:
     """Spectra of unit length with their gaps bridged: the paper's normalisation."""
     flux, ivar = relative(binned)
-    bridged = np.where(ivar > 0, flux, smoothed(flux, tempered(ivar)))
-    length = np.linalg.norm(bridged, axis=1, keepdims=True)
-    return np.asarray(bridged / np.maximum(length, _TINY), dtype=np.float32)
+    smooth = smoothed(flux, tempered(ivar))
+    for row in np.flatnonzero((ivar == 0).any(axis=1) & (ivar > 0).any(axis=1)):
+        gaps, good = np.flatnonzero(ivar[row] == 0), np.flatnonzero(ivar[row] > 0)
+        flux[row, gaps] = np.interp(gaps, good, smooth[row, good])
+    length = np.linalg.norm(flux, axis=1, keepdims=True)
+    return np.asarray(flux / np.maximum(length, _TINY), dtype=np.float32)

@@ -17,6 +17,7 @@ SAME_OBJECT = 2.0
 """Arcseconds within which two spectra are of one object."""
 
 _ARCSECOND = np.pi / 648_000
+_ANGLE = re.compile(r"[-+−]? ?\d[\d.,:hdms°'\"′″ ]*")
 _RA = ("ra", "raj2000", "ra_icrs", "radeg", "ra_deg", "right_ascension", "alpha")
 _DEC = (
     "dec",
@@ -91,6 +92,11 @@ def _degrees(column: Column, degrees_per_unit: int) -> NDArray[np.float64]:
     for text in strings(column).tolist():
         parts = [part.replace(",", ".") for part in re.findall(r"\d+(?:[.,]\d*)?", text)][:3]
         size = sum(float(part) / 60**place for place, part in enumerate(parts)) if parts else np.nan
+        if parts and not _ANGLE.fullmatch(text):
+            raise InputError(
+                f"the catalogue's {column.name} {text!r} is no angle: give degrees, "
+                "or hh:mm:ss and ±dd:mm:ss"
+            )
         sign = -1 if text.startswith(("-", "\N{MINUS SIGN}")) else 1
         angles.append(sign * size * (degrees_per_unit if len(parts) > 1 else 1))
     return np.array(angles)

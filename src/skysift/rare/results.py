@@ -23,8 +23,8 @@ MAX_DRAWN = 30
 """The most spectra that a report draws."""
 
 SUMMARY_COLUMNS = (
-    *("id", "probability", "flag", "otherwise", "snr", "atmosphere", "teff", "logg", "subtype"),
-    *("flux_ratio", "delta_chi2", "repeats", "status", "known_as"),
+    *("id", "probability", "flag", "status", "snr", "atmosphere", "teff", "logg", "subtype"),
+    *("flux_ratio", "delta_chi2", "otherwise", "repeats", "known_as"),
 )
 
 

@@ -71,7 +71,7 @@ def _label_columns(table: Table, names: Collection[str], origin: str) -> dict[st
             values[name] = strings(table[column])
         elif column is not None:
             read = numbers(table[column])
-            values[name] = np.where(read < _NULL_BELOW, np.nan, read)
+            values[name] = np.where((read > _NULL_BELOW) & (read < np.inf), read, np.nan)
     if not values:
         raise InputError(
             f"{origin}: no column of labels among {', '.join(table.colnames[:10])}: "
