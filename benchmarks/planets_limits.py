@@ -64,13 +64,25 @@ def recovered(limits, draw_series, trials, rng):
     return found / trials
 
 
+def time_survey_page():
+    stars = planets.search(planets.simulate(20, seed=3, jobs=1).series, jobs=1).stars
+    planets.SearchResult(stars).report().to_html()  # import Matplotlib
+    start = time.process_time()
+    megabytes = len(planets.SearchResult(25 * stars).report().to_html().encode()) / 1e6
+    print_table(["stars", "CPU (s)", "MB"], [[500, time.process_time() - start, megabytes]])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stars", type=int, default=2)
-    parser.add_argument("--trials", type=int, default=120, help="fresh planets for each check")
+    parser.add_argument("--trials", type=int, default=126, help="fresh planets for each check")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--real", action="store_true")
+    parser.add_argument("--page", action="store_true", help="time a survey's report instead")
     options = parser.parse_args()
+    if options.page:
+        time_survey_page()
+        return
     stars = simulated_stars(options.seed)
     if options.real:
         paths = (data_dir() / "rv" / "formats" / name for name in REAL)

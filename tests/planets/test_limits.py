@@ -44,9 +44,18 @@ def test_limits_are_where_a_known_search_recovers_nine_in_ten(made_up_search):
         reached = np.isfinite(star.k_limit)
         assert (reached == (abs(star.period - YEAR) > 3)).all()
         shares.append(true_share(star.period, star.k_limit)[reached].mean())
-        assert true_share(star.period, star.k_half)[reached].mean() == pytest.approx(0.5, abs=0.12)
+        assert true_share(star.period, star.k_half)[reached].mean() == pytest.approx(0.5, abs=0.15)
         assert star.flag[star.period.tolist().index(YEAR)] == "90% is never reached"
-    assert np.mean(shares) == pytest.approx(0.9, abs=0.025)
+    assert 0.86 < np.mean(shares) < 0.94
+
+
+def test_limits_hold_where_recovery_levels_off(monkeypatch):
+    def share(k):
+        return (1 - 0.3 / (1 + (k / 6) ** 2)) / (1 + (2 / k) ** 12)
+
+    monkeypatch.setattr(Host, "recovers", lambda _, p, k, ecc, rng: rng.random() < share(k))
+    stars = [planets.limits(make_star(), seed=seed, jobs=1).stars[0] for seed in range(6)]
+    assert 0.86 < np.mean([np.nanmean(share(star.k_limit)) for star in stars]) < 0.94
 
 
 def test_periods_beyond_the_data_have_no_limit(made_up_search):

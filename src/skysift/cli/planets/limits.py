@@ -17,7 +17,7 @@ def limits(
     output: common.Output = None,
     injections: Annotated[
         int, typer.Option(metavar="N", help="How many planets to try on each star.")
-    ] = 400,
+    ] = 280,
     ecc: Annotated[float, typer.Option(metavar="E", help="Their eccentricity.")] = 0.0,
     judge: options.Judge = "neural",
     min_period: options.MinPeriod = 0.5,

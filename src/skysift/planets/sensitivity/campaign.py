@@ -17,13 +17,13 @@ from skysift.planets.sensitivity.injections import Host
 from skysift.planets.sensitivity.results import Injections, Limits, StarLimits
 from skysift.planets.series import Floats, Series
 
-INJECTIONS = 400
+INJECTIONS = 280
 
 _PERIODS = 60
 _RHYTHMS = np.array([1.0, kepler.YEAR / 2, kepler.YEAR])  # days; each gets a row of its own
 _SIGMAS = 9.0  # a first guess at the K that is recovered half the time, in its errors
 _ROUNDS = 25
-_AIM, _SPREAD = 1.6, 1.3  # of the injections, in log odds of recovery
+_AIM, _SPREAD = 2.1, 0.9  # of the injections, in log odds of recovery
 _DISPROVED = 0.005  # the chance of so many misses, below which a limit is withdrawn
 
 

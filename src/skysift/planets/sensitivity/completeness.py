@@ -3,6 +3,9 @@
 At each period the share is a logistic curve in log K. Its midpoint is a Gaussian process over the
 periods, so that neighbours share their injections, and is integrated out by Laplace's method. A
 best fit alone would thread between the hits and the misses, and be far too sure of itself.
+
+True curves often level off short of 100%. A plain logistic fit still predicts as many misses as
+there were, so it is right where the injections lie, and they are aimed at the limit.
 """
 
 import math
@@ -17,15 +20,15 @@ from skysift.planets.series import Floats
 LEVEL = 0.9
 """The share of planets that is recovered at the limit."""
 
-_LAPSE = 0.01  # missed however strong; without it one such miss would bend the whole curve
-_STEEPNESSES = np.geomspace(2.5, 14, 10)  # log odds for each factor of e in K
+_STEEPNESSES = np.geomspace(1.5, 14, 11)  # log odds for each factor of e in K
 _USUAL_STEEPNESS, _STEEPNESS_SPREAD = 7.0, 0.5
+_HOPELESS = 5  # injections, all missed
 _CONVERGED = 1e-3
 _MAX_STEPS = 50
 
 
 def _share(log_odds: Floats) -> Floats:
-    share: Floats = (1 - _LAPSE) / 2 * (1 + np.tanh(log_odds / 2))
+    share: Floats = (1 + np.tanh(log_odds / 2)) / 2
     return share
 
 
@@ -46,7 +49,7 @@ class Completeness:
 
     def amplitude(self, share: float) -> Floats:
         """The K, in m/s, at which this share is recovered at each period."""
-        return np.exp(self.midpoint + math.log(share / (1 - _LAPSE - share)) / self.steepness)
+        return np.exp(self.midpoint + math.log(share / (1 - share)) / self.steepness)
 
 
 class CompletenessModel:
@@ -70,15 +73,20 @@ class CompletenessModel:
     def fit(self, row: Integers, k: Floats, recovered: NDArray[np.bool_]) -> Completeness:
         """Fit injections, each of amplitude `k` (m/s) at the period of index `row`."""
         log_k = np.log(k)
-        # Misses without end at one awkward period would pass for a shallow curve at all of them.
+        # Misses without end at an awkward period would pass for a shallow curve at all periods,
+        # and would raise its neighbours' limits.
         usual = self._is_usual[row]
+        is_blind = (np.bincount(row) >= _HOPELESS) & (np.bincount(row, recovered) == 0)
+        telling = usual | ~is_blind[row]
         log_evidence = np.array(
             [self._fit(row[usual], log_k[usual], recovered[usual], s)[0] for s in _STEEPNESSES]
         )
         log_evidence -= 0.5 * (np.log(_STEEPNESSES / _USUAL_STEEPNESS) / _STEEPNESS_SPREAD) ** 2
         weight = np.exp(log_evidence - log_evidence.max())
         steepness = float(np.average(_STEEPNESSES**-2, weights=weight) ** -0.5)
-        _, midpoint, variance = self._fit(row, log_k, recovered, steepness)
+        _, midpoint, variance = self._fit(
+            row[telling], log_k[telling], recovered[telling], steepness
+        )
         # A logistic curve is nearly a normal one of variance 8 / pi, to which the error adds.
         blurred = (steepness**-2 + math.pi / 8 * variance) ** -0.5
         return Completeness(midpoint, np.sqrt(variance), blurred)
@@ -86,21 +94,19 @@ class CompletenessModel:
     def _fit(
         self, row: Integers, log_k: Floats, recovered: NDArray[np.bool_], steepness: float
     ) -> tuple[float, Floats, Floats]:
-        """The log evidence, and the midpoints with their variances, by Fisher scoring."""
+        """The log evidence, and the midpoints with their variances, by Newton's method."""
 
         def predict(midpoint: Floats) -> tuple[Floats, float]:
-            share = np.maximum(_share(steepness * (log_k - midpoint[row])), 1e-12)
-            away = midpoint - self._mean
-            log_likelihood = np.log(np.where(recovered, share, 1 - share)).sum()
-            return share, float(away @ self._precision @ away / 2 - log_likelihood)
+            log_odds, away = steepness * (log_k - midpoint[row]), midpoint - self._mean
+            misfit = np.logaddexp(0, np.where(recovered, -log_odds, log_odds)).sum()
+            return _share(log_odds), float(away @ self._precision @ away / 2 + misfit)
 
         midpoint, periods = self._mean, len(self._mean)
         for _ in range(_MAX_STEPS):
             share, cost = predict(midpoint)
-            slope = -steepness * share * (1 - share / (1 - _LAPSE))
-            weighted = slope / (share * (1 - share))
-            information = self._precision + np.diag(np.bincount(row, weighted * slope, periods))
-            pull = np.bincount(row, weighted * (recovered - share), periods)
+            sharpness = steepness**2 * np.bincount(row, share * (1 - share), periods)
+            information = self._precision + np.diag(sharpness)
+            pull = steepness * np.bincount(row, share - recovered, periods)
             step = np.linalg.solve(information, pull - self._precision @ (midpoint - self._mean))
             step /= max(abs(step).max(), 1.0)
             while predict(midpoint + step)[1] > cost and abs(step).max() > _CONVERGED:
