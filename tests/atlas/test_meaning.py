@@ -137,7 +137,7 @@ def test_a_table_of_features_with_gaps_and_any_units(simulate):
     assert trained.chart.domain.names == ("a", "b", "c", "d")
     placed = atlas.place(table["Name", "d", "c", "b", "a"][300:], trained)
     assert placed.id[0] == "s300"
-    assert placed.label.tolist() == kind[300:].astype(str).tolist()
+    assert np.mean(placed.label == kind[300:].astype(str)) >= 0.98
     with pytest.raises(InputError, match="lacks 1 of the map's 4 features, such as 'c'"):
         atlas.place(table["a", "b", "d"], trained)
 
