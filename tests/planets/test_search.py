@@ -10,6 +10,7 @@ from astropy.time import Time
 
 from skysift import planets
 from skysift.core.errors import InputError
+from skysift.core.tables import read_table
 from skysift.planets import Series
 from skysift.planets.model import kepler
 
@@ -140,6 +141,23 @@ def test_an_alias_that_fits_as_well_is_named():
     )
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_runs_a_year_apart_do_not_settle_a_short_period(seed):
+    time = START + (365.0 * np.arange(3)[:, None] + np.arange(12)).ravel()
+    time += noise(time, 0.05, seed)
+    result = planets.search(time, orbit(time, 5.123, 5) + noise(time, seed=50 + seed), 2.0)
+    assert result.signals[0].aliases
+    assert all(period == pytest.approx(5.123, abs=0.02) for period in periods(result))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ecsv", "fits", "parquet", "vot"])
+def test_every_format_holds_the_same_table(cli, star_file, suffix):
+    output = star_file.with_name(f"signals.{suffix}")
+    assert cli("planets", "search", star_file, "--stellar-mass", 1, "-o", output).status == 0
+    expected = planets.search(star_file, stellar_mass=1).planets[0]
+    assert read_table(output)["msini"][0] == pytest.approx(expected.msini, rel=1e-6)
+
+
 def test_offsets_jitters_and_outliers_do_not_hide_a_planet():
     time = nights(120)
     old = np.arange(120) < 50
@@ -220,6 +238,7 @@ def test_a_rounded_known_period_does_not_split_the_planet():
     time = nights()
     result = planets.search(time, orbit(time, 4.230785, 55) + noise(time), 2.0, known=[4.23])
     assert periods(result) == pytest.approx([4.230785], rel=1e-4)
+    assert result.planets[0].reason.startswith("known planet")
 
 
 def test_period_limits_hold():

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from skysift.planets.astronomer.examine import Examination, Scope, Suspect, examine
+from skysift.planets.astronomer.proposals import coincide
 from skysift.planets.judging.judge import Judge
 from skysift.planets.judging.signal import Signal, measure
 from skysift.planets.judging.verdicts import classical_verdict, drift, neural_verdict
+from skysift.planets.model.kepler import FREQUENCY
 from skysift.planets.periodograms.false_alarm import shuffled_fap
 from skysift.planets.periodograms.gls import direct_power
 from skysift.planets.results import SearchResult, Solution, StarResult
@@ -40,7 +42,11 @@ class Searcher:
         """Search one star."""
         series = replace(series, stellar_mass=self.stellar_mass or series.stellar_mass)
         examination = examine(series, self.scope)
-        signals = [self._rule(suspect, examination) for suspect in examination.suspects]
+        signals = [
+            self._rule(suspect, examination)
+            for suspect in examination.suspects
+            if not _repeats(suspect, examination)
+        ]
         if examination.fit.degree:
             signals.insert(len(examination.fit.held), drift(examination.fit))
         if not signals:
@@ -60,3 +66,9 @@ class Searcher:
             return classical_verdict(signal, suspect, examination)
         causes = self.judge.probabilities(suspect.clues.vector()[None])[0]
         return neural_verdict(signal, suspect, examination, causes)
+
+
+def _repeats(suspect: Suspect, examination: Examination) -> bool:
+    """Whether a rejected peak's trial fit pushed a signal aside, and took its place."""
+    fit, frequency = examination.fit, suspect.fit.orbits[[suspect.number], FREQUENCY]
+    return not suspect.was_added and bool(coincide(frequency, fit.orbits, fit.epochs.span).any())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skysift.planets.astronomer.proposals import Seed, circular_seed, new_peaks
+from skysift.planets.astronomer.proposals import RESOLUTION, Seed, circular_seed, new_peaks
 from skysift.planets.model.evidence import (
     Evidence,
     orbit_waves,
@@ -71,8 +71,11 @@ def weigh_orbit(fit: Fit, number: int, grid: FrequencyGrid) -> Weighed:
 def _aliases(fit: Fit, number: int, power: Floats, grid: FrequencyGrid) -> tuple[Floats, Floats]:
     """High peaks that lie one peak of the window away from the orbit's frequency or its mirror."""
     time, weight = fit.epochs.time, 1 / fit.noise.weights.relative
-    peaks = new_peaks(power, grid, fit.orbits, fit.epochs.span, 2 * _MAX_ALIASES)
-    shifts = np.abs(peaks[:, None] + np.array([-1, 1]) * fit.orbits[number, FREQUENCY])
+    own, others = fit.orbits[number, FREQUENCY], np.delete(fit.orbits, number, axis=0)
+    peaks = new_peaks(power, grid, others, fit.epochs.span, 2 * _MAX_ALIASES + 1)
+    # A short period's yearly alias is far too close for a second planet, but is still a rival.
+    peaks = peaks[np.abs(peaks - own) * fit.epochs.span > RESOLUTION]
+    shifts = np.abs(peaks[:, None] + np.array([-1, 1]) * own)
     window = np.abs(np.exp(2j * np.pi * shifts[:, :, None] * time) @ weight / weight.sum()) ** 2
     made = window.max(axis=1) > _WINDOW_PEAK
     makers = shifts[np.arange(len(peaks)), window.argmax(axis=1)]

@@ -12,7 +12,7 @@ from skysift.planets.astronomer.proposals import circular_seed
 from skysift.planets.model.evidence import sinusoids, weigh
 from skysift.planets.model.fit import Fit, fit_orbits
 from skysift.planets.model.kepler import FREQUENCY, YEAR
-from skysift.planets.model.least_squares import FREE, PERIOD_HELD, TRANSIT_HELD
+from skysift.planets.model.least_squares import PERIOD_HELD, PERIOD_ROUNDED, TRANSIT_HELD
 from skysift.planets.periodograms.fourier import FrequencyGrid
 from skysift.planets.periodograms.gls import grid_power
 from skysift.planets.series import Series
@@ -96,5 +96,5 @@ def _refined(fit: Fit, planet: KnownPlanet) -> Fit:
     best = float(grid.frequency[power.argmax()])
     orbit = circular_seed(weigh(fit, sinusoids(fit.epochs.time, np.array([best]))), 1, best).orbit
     return fit_orbits(
-        fit.noise, np.vstack([fit.orbits, orbit]), np.append(fit.held, FREE), fit.degree
+        fit.noise, np.vstack([fit.orbits, orbit]), np.append(fit.held, PERIOD_ROUNDED), fit.degree
     )

@@ -16,7 +16,7 @@ from skysift.planets.periodograms.gls import grid_power, highest_peaks
 from skysift.planets.series import Floats
 
 # Two signals are the same one if they differ by less than either of these.
-_RESOLUTION = 0.7  # cycles over the span
+RESOLUTION = 0.7  # cycles over the span
 _CLOSEST_ORBITS = 0.04  # of the frequency
 
 _PEAKS = 4  # taken from each periodogram
@@ -133,7 +133,7 @@ def _is_new(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArr
 def coincide(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArray[np.bool_]:
     """Whether each frequency (rows) is too close to each orbit's (columns) to be another signal."""
     taken = orbits[:, FREQUENCY]
-    reach = np.maximum(_RESOLUTION / span, _CLOSEST_ORBITS * taken)
+    reach = np.maximum(RESOLUTION / span, _CLOSEST_ORBITS * taken)
     return np.abs(frequencies[:, None] - taken) < reach
 
 

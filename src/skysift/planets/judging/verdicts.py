@@ -94,6 +94,7 @@ def _known(signal: Signal) -> Signal:
     seen = (
         f"detected at {sigmas:.1f} sigma" if sigmas >= 3 else f"K < {signal.k_upper:.3g} m/s (95%)"
     )
+    seen += "; the velocities refine its period" if signal.period_err else ""
     return _ruled(
         replace(signal, p_planet=1.0, aliases=()), Verdict.PLANET, f"known planet; {seen}"
     )

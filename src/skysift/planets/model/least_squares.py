@@ -27,8 +27,8 @@ from skysift.planets.model.kepler import (
 from skysift.planets.model.semiseparable import Factor, whiten
 from skysift.planets.series import Floats
 
-FREE, PERIOD_HELD, TRANSIT_HELD = range(3)
-"""What is known of an orbit beforehand: nothing, its period, or that and a time of transit."""
+FREE, PERIOD_ROUNDED, PERIOD_HELD, TRANSIT_HELD = range(4)
+"""What is known of an orbit: nothing, its period roughly or exactly, or that and a transit."""
 
 _MAX_STEPS = 80
 _MAX_SHAPE = 5.0  # an eccentricity of 0.98
@@ -153,7 +153,7 @@ def _solve_exactly(
 def _fill_orbit(time: Floats, orbit: Floats, held: int, design: Floats, at: int) -> None:
     orbit[AMPLITUDE] = 1.0
     fill_derivatives(time, orbit, design, at)
-    if held == FREE:
+    if held < PERIOD_HELD:
         return
     by_x, by_y = conjunction_gradient(orbit[SHAPE_X], orbit[SHAPE_Y])
     for i in range(len(time)):
