@@ -216,6 +216,45 @@ def test_a_file_without_a_header_loses_no_row(read, above, rows):
     assert table.meta["headerless"]
 
 
+@pytest.mark.parametrize("flaw", ["about 1", "<1", "1?", "", "n/a", "-", "unknown"])
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("title", ["", "My stars, 2024\n\n"])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,label", "c{}.pfd,{}"),
+        ("psrj,raj,p0,dm", "J000{}+62,00:02:58,{},218.6"),
+        ("name,a,b", "HD {0},{1},{1}"),
+        ("kic,kind,x", "K{},star,{}"),
+        ("name,teff\n,K", "HD {},{}"),
+        ("jd,rv", "{}.5,{}"),
+    ],
+)
+def test_a_flawed_first_row_is_a_row(read, header, row, title, count, flaw):
+    cells = [flaw] * count + ["1"] * 6
+    table = read(f"{title}{header}\n" + "\n".join(row.format(*pair) for pair in enumerate(cells)))
+    assert table.colnames == header.split("\n")[0].split(",")
+    assert len(table) == len(cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "first_column"),
+    [
+        ("# id label\na.pfd n/a\nb.pfd 0\nc.pfd 1\n", {"id": ["a.pfd", "b.pfd", "c.pfd"]}),
+        ("id\nVega\n12\n13\n14\n", {"id": ["Vega", "12", "13", "14"]}),
+        ("kic,kind,x\na,qso,1\nb,star,\nc,qso,2\nd,qso,3\n", {"kic": ["a", "b", "c", "d"]}),
+        ("Exported by,Jane\nkic,x\na,1\nb,2\n", {"kic": ["a", "b"]}),
+        ("Exported by,Jane\nname,band 1\na,1\nb,2\n", {"name": ["a", "b"]}),
+        ("Exported by,Jane\nkic,K\na,1\nb,2\n", {"kic": ["a", "b"]}),
+        ("RV time series data\nbjd vel e tel\n1.5 2 3 a\n2.5 3 4 a\n", {"bjd": [1.5, 2.5]}),
+        ("wavelength,flux\nmicron,Jy\n1.5,2\n2.5,3\n", {"wavelength": [1.5, 2.5]}),
+        ("bjd rv err\n-2450000 m/s m/s\n1.5 2 3\n2.5 3 4\n", {"bjd": [1.5, 2.5]}),
+    ],
+)
+def test_where_the_header_ends(read, text, first_column):
+    assert dict([next(iter(as_lists(read(text)).items()))]) == first_column
+
+
 def test_a_short_row_does_not_shift_its_cells(read):
     table = read("t rv err s\n" + "1.5 -20.5 1.5 0.25\n" * 9 + "2.5 1.5 0.25\n3.5 2.5 1.5 0.25\n")
     assert np.isnan(numbers(table["rv"])).tolist() == [False] * 9 + [True, False]

@@ -22,6 +22,7 @@ BLANK = re.compile(r'[\s,;|"]*')
 _DELIMITERS = ("\t", ";", ",", "|", SPACES, ONE_COLUMN)
 _MAX_TITLE_ROWS = 4  # rows of a title that may look like data, such as "Exported,2024"
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[T ][\d:.,]+Z?)?|\d\d?[-/.]\d\d?[-/.]\d{4}.{0,13}")
+_ROUGH_NUMBER = re.compile(r"(?:[a-z.]+ |[<>~≈≤≥=]+ ?)?[-+−]?\.?\d.*")  # about 1, <5, 2.5?
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _NAME = re.compile(r"[^\s(\[]+(?:\s*(?:\([^()]*\)|\[[^\[\]]*\])\S*)*|\S+")
 _LONG_NAME = re.compile(
@@ -102,7 +103,11 @@ def _try_delimiter(lines: list[str], content: dict[int, str], delimiter: str) ->
         for j, cells in enumerate(zip(*typical, strict=True))
         if sum(map(_is_value, cells)) > sum(not (_is_value(c) or is_missing(c)) for c in cells)
     ]
-    start = _first_row(rows, numeric, width) if numeric else _first_text_row(rows, width)
+    if numeric:
+        start = _first_row(rows, numeric, width)
+        start = _first_flawed_row(lines, rows, start, numeric, width, delimiter)
+    else:
+        start = _first_text_row(rows, width)
     names, units, commented = _header(lines[:start], delimiter, width)
     body = [row for i, row in rows.items() if i >= start]
     if names is None and body:
@@ -168,6 +173,51 @@ def _first_row(rows: dict[int, list[str]], numeric: list[int], width: int) -> in
                 break
             first = None
     return max(rows) + 1 if first is None else first
+
+
+def _first_flawed_row(
+    lines: list[str],
+    rows: dict[int, list[str]],
+    start: int,
+    numeric: list[int],
+    width: int,
+    delimiter: str,
+) -> int:
+    """Move `start` up to any row below the header whose numbers are missing or mistyped."""
+    above = {
+        i: row
+        for i, row in rows.items()
+        if i < start and len(row) >= width and not any(row[width:])
+        if _has_usual_name(row) or not _is_row_of_units(row, numeric)
+    }
+    if not above:
+        return start
+    words = [j for j in range(width) if j not in numeric]
+    body = [
+        r for i, r in rows.items() if i >= start and len(r) >= width and r not in above.values()
+    ]
+    labels = {(j, row[j]) for row in body for j in words if row[j]}
+
+    def like_a_header(i: int) -> tuple[bool, bool, bool]:
+        row, cells = above[i], [above[i][j] for j in numeric]
+        is_row = any(map(_is_value, cells)) or all(map(is_missing, cells))
+        is_row |= any((j, row[j]) in labels for j in words)
+        return not is_row, _has_usual_name(row), not any(map(_ROUGH_NUMBER.fullmatch, cells))
+
+    header = max(reversed(above), key=like_a_header)
+    could_name, usual, wordy = like_a_header(header)
+    if not (could_name and (usual or wordy)):
+        first = min(above)
+        commented, *_ = _header(lines[:first], delimiter, width)
+        return first if commented and _has_usual_name(commented) and not usual else start
+    named = [*words, *(j for j in numeric if above[header][j].lower() in IDENTIFIERS)]
+    flawed = (
+        i
+        for i, row in above.items()
+        if any(_ROUGH_NUMBER.fullmatch(row[j]) for j in numeric)
+        or not all(is_missing(row[j]) for j in named)
+    )
+    return next((i for i in flawed if i > header), start)
 
 
 def _first_text_row(rows: dict[int, list[str]], width: int) -> int:
@@ -236,6 +286,11 @@ def _names(line: str, delimiter: str, width: int) -> list[str]:
 def _are_units(cells: list[str]) -> bool:
     known = sum(_UNIT.fullmatch(cell) is not None or is_missing(cell) for cell in cells)
     return bool(cells) and 2 * known > len(cells)
+
+
+def _is_row_of_units(row: list[str], numeric: list[int]) -> bool:
+    units = [cell for cell in row if _UNIT.fullmatch(cell)]
+    return any(row[j] in units for j in numeric) and _are_units(list(filter(None, row)))
 
 
 def _is_prose(cells: list[str]) -> bool:
