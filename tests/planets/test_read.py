@@ -187,6 +187,56 @@ def test_an_ambiguous_unit_needs_a_choice(save):
     assert_measurements(one(save("jd,rv,err,fwhm", JD, RV, 0.04, 7000 + OTHER)), rv_err=0.04)
 
 
+@pytest.mark.parametrize(
+    ("rv", "rv_err"), [(RV / 8 - 43, 0.4), (RV / 12 + 20, 0.6), (RV / 40, 0.25), (RV / 8, 0.15)]
+)
+def test_rough_velocities_in_km_are_not_taken_for_precise_ones(save, rv, rv_err):
+    with pytest.raises(InputError, match="--rv-unit m/s or --rv-unit km/s"):
+        one(save("jd,rv,err", JD, rv, rv_err))
+
+
+@pytest.mark.parametrize(
+    ("rv", "rv_err"),
+    [(RV / 6, 0.25), (RV / 8, 0.4), (RV / 4 - 480, 0.4), (RV + 60, 0.4), (RV / 4 + 43, 1.2)],
+)
+def test_precise_velocities_need_no_unit(save, rv, rv_err):
+    assert_measurements(one(save("jd,rv,err", JD, rv, rv_err)), rv=rv, rv_err=rv_err)
+
+
+@pytest.mark.parametrize("rv_err", [2.0, 200 * units.cm / units.s])
+def test_one_value_of_a_mapping_stands_for_all_rows(rv_err):
+    time, rv = Time(JD, format="jd"), RV * units.m / units.s
+    series = one({"time": time, "rv": rv, "rv_err": rv_err, "instrument": "APF"})
+    assert_measurements(series, rv_err=2)
+    assert series.instruments == ("APF",)
+
+
+@pytest.mark.parametrize(("second", "noted"), [("hd1", False), ("HD 2", True)])
+def test_combining_says_when_the_files_name_different_stars(save, second, noted):
+    first = one(save("# star = HD 1\njd,rv,err", JD, RV, ERROR, name="a.csv"))
+    other = save(f"# star = {second}\njd,rv,err", JD + 1, RV, ERROR, name="b.csv")
+    joined = read_combined([first, other])
+    assert (joined.star, len(joined)) == ("HD 1", 2 * N)
+    assert any("HD 1 and" in note for note in joined.notes) == noted
+
+
+@pytest.mark.parametrize(("rv", "rv_err"), [(RV / 8 - 43, 0.4), (RV / 8, 0.15)])
+def test_activity_indices_show_that_velocities_are_precise(save, rv, rv_err):
+    series = one(save("jd,rv,err,s_index", JD, rv, rv_err, OTHER))
+    assert_measurements(series, rv=rv, rv_err=rv_err)
+
+
+def test_velocities_in_km_with_small_errors_in_m(save):
+    series = one(save("jd,rv,err", JD, RV / 1000 + 31.2, 0.5))
+    assert_measurements(series, rv=RV + 31200, rv_err=0.5)
+
+
+def test_an_offset_that_makes_no_julian_dates_is_said_to_be_added(save):
+    series = one(save("t,rv,err", JD - 2458000, RV, ERROR), time_offset=100)
+    assert_measurements(series, time=JD - 2457900)
+    assert "added 100 to the times" in series.notes[-1]
+
+
 @pytest.mark.parametrize("in_km", [np.arange(N) < 8, np.arange(N) >= 8])
 def test_instruments_in_different_units(save, in_km):
     scale, rv = np.where(in_km, 1000, 1), RV + 31200 * in_km

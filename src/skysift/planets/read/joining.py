@@ -58,6 +58,8 @@ def combine(series: Iterable[Series]) -> Series:
         )
     if offsets == {None} and len(parts) > 1:
         notes.append("the files are taken to count their times from the same origin")
+    if len(stated := _stated_names(parts)) > 1:
+        notes.append(f"the files name {' and '.join(stated)}, which are taken to be one star")
 
     time, rv, rv_err = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "rv", "rv_err")
@@ -95,6 +97,8 @@ def combine(series: Iterable[Series]) -> Series:
 
 
 def _one_star(source: Source, options: ReadOptions) -> Series:
+    if isinstance(source, Series):
+        return source
     read = read_velocities(source, options, partial=True)
     if (n_stars := len(read.series) + len(read.failures)) > 1:
         raise InputError(
@@ -132,10 +136,19 @@ def _first_seen(
     return np.asarray(part == part[first][same.ravel()])
 
 
+def _stated_names(parts: list[Series]) -> list[str]:
+    """Return the different names that the parts give their star, other than by a file's name."""
+    names: dict[str, str] = {}
+    for part in parts:
+        if part.star != (file_stem(part.source) or "star"):
+            names.setdefault(re.sub(r"[\W_]", "", part.star.lower()), part.star)
+    return list(names.values())
+
+
 def _common_name(parts: list[Series]) -> str:
     """Return a name that a file gives, else the words with which all the files' names begin."""
     names = [part.star for part in parts]
-    if given := [part.star for part in parts if part.star != file_stem(part.source)]:
-        return given[0]
+    if stated := _stated_names(parts):
+        return stated[0]
     words = zip(*(re.findall(r"[\W_]*[^\W_]+", name) for name in names), strict=False)
     return "".join(same[0] for same in takewhile(lambda w: len(set(w)) == 1, words)) or names[0]

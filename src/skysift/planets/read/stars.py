@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -72,13 +73,23 @@ def _as_table(source: Any) -> Table:
             named_index = any(name is not None for name in source.index.names)
             frame = source.reset_index() if named_index else source
             return tidy(Table({str(name): _frame_column(frame[name]) for name in frame.columns}))
-        table = Table(source)
+        table = Table(_broadcast(source) if isinstance(source, Mapping) else source)
     except (TypeError, ValueError) as error:
         raise InputError(f"not a table of velocities ({error}); give a path or a table") from error
     table.meta = dict(table.meta)
     if isinstance(source, np.ndarray) and source.dtype.names is None:
         table.meta["headerless"] = True
     return tidy(table)
+
+
+def _broadcast(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Let one error, or one instrument, stand for all rows."""
+    shapes = {name: np.shape(column)[:1] for name, column in columns.items()}
+    rows = max(shapes.values(), default=())
+    return {
+        name: column if shapes[name] else np.broadcast_to(column, rows, subok=True)
+        for name, column in columns.items()
+    }
 
 
 def _frame_column(column: Any) -> NDArray[Any]:
@@ -233,6 +244,7 @@ def _velocities(
         rv_err=stated[1],
         hint=velocity_unit(header.stem),
         fwhm=float(np.median(widths)) if len(widths) else np.nan,
+        has_indices=any(name in roles for name in INDEX_NAMES),
     )
     asked = velocity_unit(str(options.rv_unit))
     return to_metres_per_second(*without_sentinels(*values), group, evidence, asked)

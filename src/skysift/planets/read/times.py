@@ -99,6 +99,8 @@ def read_times(
     )
     if offset is None or not _FIRST_JD < typical + offset < _LAST_JD:
         note = "time origin unknown: times stay as they are; --time-offset makes them Julian dates"
+        if offset:
+            note = f"added {offset:.10g} to the times, but that does not make them Julian dates"
         return Times(days + (offset or 0.0), None, note)
     return Times(days + offset, offset, f"added {offset:.10g} to the times ({reason})")
 

@@ -14,8 +14,10 @@ from skysift.planets.series import Floats
 # Limits of the real world, which tell the units apart.
 _BEST_ERROR = 0.02  # m/s: no measurement is better, even a day's mean of the Sun
 _USUAL_ERROR = 0.1  # m/s: nearly every measurement of a star is worse
+_WORST_ERROR = 1.0  # km/s: with worse measurements, nobody looks for planets
 _QUIETEST_STAR = 0.5  # m/s of scatter
 _FASTEST_STAR = 1000.0  # km/s
+_FASTEST_DISC_STAR = 150.0  # km/s
 _NARROWEST_LINE = 1000.0  # m/s of FWHM
 
 _SENTINELS = np.array([999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999])
@@ -33,12 +35,15 @@ class Evidence:
         A unit in the file's name.
     fwhm
         The typical width of the lines, in the file's numbers.
+    has_indices
+        Whether there are columns of activity indices, which come with precise velocities.
     """
 
     rv: str | None
     rv_err: str | None
     hint: str | None
     fwhm: float
+    has_indices: bool
 
 
 @dataclass(frozen=True)
@@ -82,13 +87,14 @@ def to_metres_per_second(
         error=float(np.median(rv_err[usable])),
     )
     stated = evidence.rv or evidence.rv_err
-    error_unit = evidence.rv_err or stated or _infer(whole, evidence)
-    unit = evidence.rv or error_unit
-    if not (evidence.rv and evidence.rv_err) and _mixed(whole, int(usable.sum())):
-        if evidence.rv != "m/s" and evidence.rv_err != "km/s":
-            unit, error_unit = "km/s", "m/s"
-    elif stated:
-        _check_stated(whole, unit)
+    mixed = not (evidence.rv and evidence.rv_err) and _mixed(whole, int(usable.sum()))
+    if mixed and evidence.rv != "m/s" and evidence.rv_err != "km/s":
+        unit, error_unit = "km/s", "m/s"
+    else:
+        error_unit = evidence.rv_err or stated or _infer(whole, evidence)
+        unit = evidence.rv or error_unit
+        if stated and not mixed:
+            _check_stated(whole, unit)
 
     note = f"velocities in {unit}" + (f", errors in {error_unit}" if error_unit != unit else "")
     note += " (stated in the file)" if stated else " (judged by their size; --rv-unit overrides)"
@@ -109,17 +115,24 @@ def _infer(scale: _Scale, evidence: Evidence) -> str:
         return "km/s"
     if evidence.hint:
         return evidence.hint
-    if scale.error >= 3 * _USUAL_ERROR:
+    if scale.error >= _WORST_ERROR or evidence.fwhm > _NARROWEST_LINE:
         return "m/s"
-    if scale.scatter < _QUIETEST_STAR and (scale.error < _USUAL_ERROR or scale.level > 2):
-        return "km/s"
     # Far from zero, the level could be a systemic velocity in km/s.
     centred = scale.level < 5 * max(scale.scatter, 1)
-    if (scale.error >= _USUAL_ERROR and centred) or evidence.fwhm > _NARROWEST_LINE:
+    too_quiet = 0 < scale.scatter < _QUIETEST_STAR
+    if scale.error >= 3 * _USUAL_ERROR:
+        systemic = not centred and scale.level < _FASTEST_DISC_STAR
+        if evidence.has_indices or not systemic or scale.scatter > 10 * scale.error:
+            return "m/s"
+    elif too_quiet:
+        if scale.error < _USUAL_ERROR or scale.level > 2:
+            return "km/s"
+    elif centred and scale.error >= (1 if evidence.has_indices else 2) * _USUAL_ERROR:
         return "m/s"
     raise InputError(
-        f"errors of {scale.error:.2g} and a scatter of {scale.scatter:.2g} fit both a quiet star "
-        "in m/s and a binary in km/s; choose with --rv-unit m/s or --rv-unit km/s"
+        f"velocities of about {scale.level:.3g} with errors of {scale.error:.2g} and a scatter of "
+        f"{scale.scatter:.2g} could be precise ones in m/s or rough ones in km/s; "
+        "choose with --rv-unit m/s or --rv-unit km/s"
     )
 
 
