@@ -1,4 +1,4 @@
-"""Rebuild the shipped model of white dwarf + M dwarf binaries: about ten minutes of one core.
+"""Rebuild the shipped model of white dwarf + M dwarf binaries: about seven minutes of one core.
 
 Usage: SKYSIFT_DATA=... python recipes/rare_wdms.py [OUTPUT]
 """
@@ -16,17 +16,27 @@ from skysift.learn.modelfile import SHIPPED
 from skysift.learn.perceptron import Perceptron
 from skysift.learn.training import Schedule
 from skysift.rare.encoding import Optical
-from skysift.rare.finding import PREVALENCE
 from skysift.rare.model import Classifier
 from skysift.rare.network import Network, train_network
 
 ENCODER = Optical(GRID)
 CLASSES = tuple(SHARES)
-TRAINING, CALIBRATION, AT_ONCE = 1_600_000, 400_000, 4000
+TRAINING, CALIBRATION, AT_ONCE = 1_600_000, 200_000, 4000
 MEMBERS, HIDDEN = 4, (384, 192, 96)
 SCHEDULE = Schedule(epochs=4, batch_size=512, learning_rate=2e-3, weight_decay=0.05, clip=1.0)
 # A binary counts for a twentieth, so that the network spends its effort on what fools it.
 TARGET_WEIGHT = 0.05
+# Roughly the shares of SDSS's spectra, erring towards stars.
+SURVEY = {
+    "wdms": 0.001,
+    "white_dwarf": 0.015,
+    "m_star": 0.07,
+    "other_star": 0.2,
+    "cv": 0.0005,
+    "quasar": 0.15,
+    "galaxy": 0.48,
+    "sky": 0.085,
+}
 
 
 def simulate(survey, count, encoder=ENCODER):
@@ -39,16 +49,16 @@ def simulate(survey, count, encoder=ENCODER):
     return np.concatenate(features), np.concatenate(classes)
 
 
-def calibrate(score, is_target):
-    """Platt's line, fitted at the true rarity and where it matters: among the highest scores.
+def calibrate(score, classes):
+    """Platt's line, fitted to a survey's mix and where it matters: among the highest scores.
 
     Choosing rows by their score leaves the odds at each score as they were.
     """
-    weight = np.where(
-        is_target, PREVALENCE / is_target.mean(), (1 - PREVALENCE) / (~is_target).mean()
-    )
-    high = score > np.quantile(score[~is_target], 0.99)
-    return replace(Platt.fit(score[high], is_target[high], weight[high]), prevalence=PREVALENCE)
+    shares = np.array([SURVEY[name] for name in CLASSES])
+    weight = (shares / np.bincount(classes))[classes]
+    high = score > np.quantile(score[classes != 0], 0.99)
+    line = Platt.fit(score[high], classes[high] == 0, weight[high])
+    return replace(line, prevalence=SURVEY["wdms"] / shares.sum())
 
 
 def train_members(basis):
@@ -65,10 +75,8 @@ def train_members(basis):
     return Network.from_arrays(Network.join(members).to_arrays())
 
 
-def finish(network, basis):
-    features, classes = simulate(Survey("validation", basis, seed=1), CALIBRATION)
-    score = network.judge(features)[0]
-    calibration = calibrate(score, classes == 0)
+def finish(network, basis, score, classes):
+    calibration = calibrate(score, classes)
     accepted = calibration.probability(score) > 0.5
     trained_on = {
         "spectra": {name: round(share * TRAINING) for name, share in SHARES.items()},
@@ -85,6 +93,8 @@ def finish(network, basis):
 
 if __name__ == "__main__":
     basis = fit_basis()
-    model = finish(train_members(basis), basis)
+    network = train_members(basis)
+    features, classes = simulate(Survey("validation", basis, seed=1), CALIBRATION)
+    model = finish(network, basis, network.judge(features)[0], classes)
     model.save(sys.argv[1] if sys.argv[1:] else SHIPPED / "rare-wdms.safetensors", overwrite=True)
     print(model.calibration, model.scores)
