@@ -97,6 +97,14 @@ def test_python_gives_the_command_s_table(job, cli, tmp_path):
     assert not result.failures
 
 
+@pytest.mark.parametrize("kind", ["csv", "fits", "parquet", "vot"])
+def test_every_format_holds_the_whole_table(job, cli, tmp_path, kind):
+    paths = [tmp_path / "out.ecsv", tmp_path / f"out.{kind}"]
+    assert [cli(*job.command(job.sample, "-o", path)).status for path in paths] == [0, 0]
+    expected, found = map(Table.read, paths)
+    assert (found.colnames, len(found)) == (expected.colnames, len(expected))
+
+
 def test_nothing_usable_is_one_line_and_status_2(job, cli, tmp_path):
     missing = tmp_path / f"missing{job.sample.suffix}"
     for culprit, command in [

@@ -21,9 +21,9 @@ def ids(*arguments):
 
 def test_folder_gives_nested_paths_and_leaves_out_strays(tmp_path):
     touch(tmp_path, "b.txt", "night 1/a.TXT.gz", "README.txt", ".hidden.txt", ".git/c.txt", "x.png")
-    touch(tmp_path, "__MACOSX/b.txt", "~$b.txt", "out.csv.failures.csv")
-    with pytest.warns(SkysiftWarning, match=r"passed over .* \.png \(1\)"):
-        sources = find_sources(tmp_path, {".txt", ".csv"})
+    touch(tmp_path, "__MACOSX/b.txt", "~$b.txt", "out.csv.failures.csv", "b.txt.log")
+    with pytest.warns(SkysiftWarning, match=r"other kinds: \.png \(1\)$"):
+        sources = find_sources(tmp_path, {".txt", ".csv"}, companions={".log"})
     assert [source.id for source in sources] == ["b.txt", "night 1/a.TXT.gz"]
     assert sources[1].path == tmp_path / "night 1/a.TXT.gz"
 

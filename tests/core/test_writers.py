@@ -1,5 +1,6 @@
 import csv
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -76,6 +77,16 @@ def test_no_rows_and_other_alphabets(table, kind, tmp_path):
 def test_vector_columns(kind, tmp_path):
     write_table(Table({"v": [[1.0, 2.0], [3.0, 4.5]]}), tmp_path / f"t.{kind}")
     assert Table.read(tmp_path / f"t.{kind}")["v"].tolist() == [[1, 2], [3, 4.5]]
+
+
+@pytest.mark.parametrize("kind", FORMATS[1:])
+def test_units_outside_a_format_s_standard_survive(kind, tmp_path):
+    units = [u.jupiterMass, u.earthMass, u.dex, u.percent, u.pc / u.cm**3]
+    write_table(Table([[1.0]] * len(units), units=units), tmp_path / f"t.{kind}")
+    with warnings.catch_warnings(action="ignore", category=u.UnitsWarning):
+        back = Table.read(tmp_path / f"t.{kind}")
+    for column, unit in zip(back.itercols(), units, strict=True):
+        assert u.Unit(str(column.unit)).to(unit) == pytest.approx(1, rel=1e-5)
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):

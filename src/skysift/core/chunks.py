@@ -85,25 +85,6 @@ def process(
 ) -> ChunkResult:
     """Read a chunk's sources and compute on those that could be read."""
     done = ChunkResult()
-
-    def attempt(loaded: list[tuple[Source, Any]]) -> None:
-        try:
-            with gathering_notes() as notes:
-                result = compute([item for _, item in loaded])
-        except Exception as error:
-            if len(loaded) == 1:
-                done.failures.append(_failure(loaded[0][0], error))
-            else:
-                attempt(loaded[: len(loaded) // 2])
-                attempt(loaded[len(loaded) // 2 :])
-            return
-        done.succeeded += len(loaded)
-        done.notes += notes
-        if keep:
-            done.results.append(result)
-        if encode:
-            done.tables.append(encode_table(as_table(result)))
-
     loaded = []
     elsewhere = chunk.folder != Path.cwd()  # as a cluster's workers usually are
     with gathering_notes() as done.notes:
@@ -115,8 +96,24 @@ def process(
                 loaded.append((given, read(source) if read else source.data))
             except Exception as error:
                 done.failures.append(_failure(given, error))
-    if loaded:
-        attempt(loaded)
+    groups = [loaded] if loaded else []
+    while groups:
+        group = groups.pop()
+        try:
+            with gathering_notes() as notes:
+                result = compute([item for _, item in group])
+        except Exception as error:
+            if middle := len(group) // 2:
+                groups += [group[middle:], group[:middle]]
+            else:
+                done.failures.append(_failure(group[0][0], error))
+            continue
+        done.succeeded += len(group)
+        done.notes += notes
+        if keep:
+            done.results.append(result)
+        if encode:
+            done.tables.append(encode_table(as_table(result)))
     return done
 
 

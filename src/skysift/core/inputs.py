@@ -6,8 +6,9 @@ import os
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast, overload
@@ -91,7 +92,9 @@ class _Listing(Sequence[Source]):
         return Source(entry.id, Path(entry.folder, entry.id)) if isinstance(entry, _File) else entry
 
 
-def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> Sequence[Source]:
+def find_sources(
+    inputs: object, suffixes: Collection[str] | None = None, *, companions: Collection[str] = ()
+) -> Sequence[Source]:
     """List the sources in a path, a folder, an `@list.txt`, an object, or a list of these.
 
     Files come first, each once and sorted, so that the order of the arguments changes nothing.
@@ -102,14 +105,17 @@ def find_sources(inputs: object, suffixes: Collection[str] | None = None) -> Seq
     suffixes
         The lower-case endings, such as `.fits`, of the files to take from folders, gzipped or not.
         Hidden files and READMEs are always left out; a file given by name is always taken.
+    companions
+        The endings of files in folders that are read along with another, and so are not missed.
     """
+    walk = partial(_walk, suffixes=suffixes, companions=tuple(companions))
     files: list[_File] = []
     objects: list[Source] = []
     for given in _each(inputs):
         if isinstance(given, Source):
             objects.append(given)
         elif isinstance(given, str | os.PathLike):
-            files += _expand(os.fspath(given), suffixes)
+            files += _expand(os.fspath(given), walk)
         else:
             objects.append(Source(str(len(objects)), data=given))
     if not files and not objects:
@@ -155,20 +161,14 @@ def _each(inputs: object) -> list[object]:
     return [inputs]
 
 
-def _expand(name: str, suffixes: Collection[str] | None) -> Iterator[_File]:
-    if name.startswith("@") and not os.path.exists(name):
-        for path in _read_list(Path(name[1:]).expanduser()):
-            yield from _file_or_folder(path, suffixes)
-    else:
-        yield from _file_or_folder(Path(name).expanduser(), suffixes)
-
-
-def _file_or_folder(path: Path, suffixes: Collection[str] | None) -> Iterator[_File]:
-    # A missing file stays on the list, to fail with its cause while the others are done.
-    if os.path.isdir(path):
-        yield from _walk(path, suffixes)
-    else:
-        yield _File(path.name, sys.intern(str(path.parent)))
+def _expand(name: str, walk: Callable[[Path], Iterator[_File]]) -> Iterator[_File]:
+    is_list = name.startswith("@") and not os.path.exists(name)
+    named = Path(os.path.expanduser(name[1:] if is_list else name))
+    for path in _read_list(named) if is_list else [named]:
+        if os.path.isdir(path):
+            yield from walk(path)
+        else:  # a missing file stays on the list, to fail with its cause while the others are done
+            yield _File(path.name, sys.intern(str(path.parent)))
 
 
 def _read_list(listing: Path) -> Iterator[Path]:
@@ -187,7 +187,9 @@ def _read_list(listing: Path) -> Iterator[Path]:
             yield beside if not os.path.exists(path) and os.path.exists(beside) else path
 
 
-def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[_File]:
+def _walk(
+    folder: Path, suffixes: Collection[str] | None, companions: tuple[str, ...]
+) -> Iterator[_File]:
     endings = tuple(suffixes) if suffixes is not None else ("",)
     found = 0
     passed_over: Counter[str] = Counter()
@@ -208,7 +210,7 @@ def _walk(folder: Path, suffixes: Collection[str] | None) -> Iterator[_File]:
             if plain.endswith(endings):
                 found += 1
                 yield _File(prefix + name, str(folder))
-            else:
+            elif not plain.endswith(companions):
                 passed_over[suffix_of(name) or "no extension"] += 1
     for error in unreadable:
         found += 1

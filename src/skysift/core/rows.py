@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 Block: TypeAlias = dict[str, NDArray[Any]]
 """Some rows, as one array for each column. An array is masked only if it lacks values."""
 
-_BLOCK_BYTES = 2**21
-_RUN_BYTES = 2**23
+_BLOCK_BYTES = 2**20
+_RUN_BYTES = 2**22
 
 
 @dataclass(frozen=True)

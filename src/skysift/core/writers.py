@@ -176,10 +176,13 @@ def _write_fits(rows: Rows, meta: Meta, file: IO[bytes]) -> None:
         layout = []
         for field, column in zip(rows.fields, list(table.itercols()), strict=True):
             stored = _fits_dtype(np.dtype(field.dtype), field.text_bytes)
+            column.unit = None
             table[field.name] = column.astype(stored)
             layout.append((field.name, "S1" if stored.kind == "b" else stored, field.shape))
         header = fits.table_to_hdu(table).header
         for number, field in enumerate(rows.fields, 1):
+            if field.unit:
+                header[f"TUNIT{number}"] = _fits_unit(field.unit)
             header.remove(f"TNULL{number}", ignore_missing=True)
             if field.masked and np.dtype(field.dtype).kind in "iu":
                 header[f"TNULL{number}"] = _FITS_NULL
@@ -193,6 +196,16 @@ def _write_fits(rows: Rows, meta: Meta, file: IO[bytes]) -> None:
 
 
 _FITS_NULL = -(2**63)
+
+
+def _fits_unit(unit: str) -> str:
+    """Spell a unit as the standard does, or by its usual name if the standard lacks it."""
+    from astropy.units import Unit
+
+    try:
+        return str(Unit(unit).to_string("fits"))
+    except ValueError:
+        return unit
 
 
 def _fits_dtype(dtype: np.dtype[Any], text_bytes: int) -> np.dtype[Any]:
