@@ -1,14 +1,15 @@
 """`planets limits`: its cost, and how often fresh planets at its limits are really recovered.
 
 Each star is simulated on a calendar of 200 points. Planets of amplitude `k_limit`, at the table's
-periods and random phases, go into the star's velocities as observed (with any companions), and into
-fresh draws of the same star's activity and noise. With --real, they go into real stars.
+periods and random phases, go into the star's residuals; into fresh draws of its activity and noise;
+and, if it has companions, into its velocities as observed. With --real, the stars are real ones.
 """
 
 import argparse
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -16,7 +17,7 @@ from common import data_dir, print_table
 
 from skysift import planets
 from skysift.planets.searching import make_searcher
-from skysift.planets.sensitivity.injections import is_same
+from skysift.planets.sensitivity.injections import Host, is_same
 from skysift.planets.simulating import make_survey
 from skysift.planets.simulation.calendars import Calendar
 from skysift.planets.simulation.survey import observe
@@ -38,18 +39,20 @@ def simulated_stars(seed):
         instrument = np.unique(whole.instrument[rows], return_inverse=True)[1]
         calendar = Calendar(whole.time[rows], whole.rv_err[rows], instrument)
         simulated = observe(calendar, rng, f"simulated {number}")
-        star, series = simulated.star, replace(simulated.series, indices={})
-        lasting = simulated.systematics + sum(c.velocity(series.time) for c in simulated.companions)
-        noise_seed = rng.integers(2**32)
+        series = replace(simulated.series, indices={})
+        orbits = sum(companion.velocity(series.time) for companion in simulated.companions)
+        again = partial(observe_again, series, simulated, calendar, rng.integers(2**32))
+        first = again(rng)
+        yield replace(first, rv=first.rv + orbits), again
 
-        def again(rng, star=star, calendar=calendar, series=series, lasting=lasting, s=noise_seed):
-            """Draw new activity, and deal the same star's noise out to other dates."""
-            noise = draw_noise(star, calendar, np.random.default_rng(s))
-            night = np.cumsum(np.diff(series.time, prepend=series.time[0]) > 0.3)
-            noise *= rng.choice([-1, 1], night[-1] + 1)[night]
-            return replace(series, rv=lasting + draw_activity(star, series.time, rng).rv + noise)
 
-        yield again(rng), again
+def observe_again(series, simulated, calendar, noise_seed, rng):
+    """The star without companions: new activity, and its noise with a new sign each night."""
+    noise = draw_noise(simulated.star, calendar, np.random.default_rng(noise_seed))
+    night = np.cumsum(np.diff(series.time, prepend=series.time[0]) > 0.3)
+    noise *= rng.choice([-1, 1], night[-1] + 1)[night]
+    activity = draw_activity(simulated.star, series.time, rng).rv
+    return replace(series, rv=simulated.systematics + activity + noise)
 
 
 def recovered(limits, draw_series, trials, rng):
@@ -94,15 +97,16 @@ def main():
         start = time.process_time()
         limits = planets.limits(series, jobs=1).stars[0]
         seconds = time.process_time() - start
-        own = recovered(limits, lambda _, series=series: series, options.trials, rng)
-        fresh = recovered(limits, again, options.trials, rng) if again else ""
+        residuals = Host.of(limits.search, make_searcher()).series
+        draws = [lambda _, x=residuals: x, again, limits.removed and (lambda _, x=series: x)]
+        shares = [recovered(limits, draw, options.trials, rng) if draw else "" for draw in draws]
         without = int(np.isnan(limits.k_limit).sum())
         median = float(np.nanmedian(limits.k_limit))
         star = [series.star, len(series), series.span, len(limits.removed)]
-        rows.append([*star, seconds, median, without, own, fresh])
+        rows.append([*star, seconds, median, without, *shares])
         print(*rows[-1], file=sys.stderr, flush=True)
     headings = ["star", "points", "span (d)", "companions", "CPU (s)", "median limit (m/s)"]
-    print_table([*headings, "periods without", "recovered, own data", "fresh noise"], rows)
+    print_table([*headings, "periods without", "residuals", "fresh noise", "as observed"], rows)
 
 
 if __name__ == "__main__":

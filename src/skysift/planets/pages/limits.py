@@ -96,6 +96,8 @@ def _method(star: StarLimits) -> str:
     return (
         f"{counted(len(star.injections.k), 'planet')} {shape} went one at a time into the star's "
         f"velocities{less}. One counts as recovered if the search calls it a planet, at its period."
+        + " Near an orbit that was taken out, the limits are too hopeful."
+        * bool(periods)
     )
 
 

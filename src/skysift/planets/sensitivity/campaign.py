@@ -51,7 +51,7 @@ class Campaign:
         period = every[every < span]
         heaviest = _amplitude(BINARY_MASS, period, self.ecc, result.series.stellar_mass or 1.0)
         guess = np.minimum(_SIGMAS * host.amplitude_error(period), heaviest)
-        awkward = _awkwardness(period, span)
+        awkward = _awkwardness(period, span, [signal.period for signal in host.kept])
         model = CompletenessModel(period, guess, awkward)
         # A row stands for the periods around it, and so averages over the noise at each of them.
         reach = np.log(every[-1] / every[0]) / (2 * _PERIODS) * (1 - awkward)
@@ -95,9 +95,9 @@ def _amplitude(msini: float, period: Floats, ecc: float, stellar_mass: float) ->
     return amplitude
 
 
-def _awkwardness(period: Floats, span: float) -> Floats:
-    """Near 1 at the calendar's rhythms and towards the span, where the judge has other doubts."""
-    turns = span * np.abs(1 / period[:, None] - 1 / _RHYTHMS).min(axis=1)
+def _awkwardness(period: Floats, span: float, taken: Sequence[float]) -> Floats:
+    """Near 1 at the calendar's rhythms, at periods that are taken, and towards the span."""
+    turns = span * np.abs(1 / period[:, None] - 1 / np.append(_RHYTHMS, taken)).min(axis=1)
     awkward: Floats = np.maximum(np.exp(-0.5 * (turns / 0.6) ** 2), (period / span) ** 1.5)
     return awkward
 
