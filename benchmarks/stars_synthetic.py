@@ -2,9 +2,9 @@
 
 python benchmarks/stars_synthetic.py optical [METHOD...]    (ensemble, sae)
 python benchmarks/stars_synthetic.py rvs [METHOD...]        (shipped, ensemble, routed, plain,
-                                                             svr, limit, unscaled)
+                                                             plain-free, svr, limit, limit-free)
 
-"unscaled" is the limit for a method whose answer does not change when the flux is rescaled.
+The "-free" ones are not told the level of the true continuum, which no observation gives.
 """
 
 import argparse
@@ -61,14 +61,15 @@ def by_skysift(method, train, tests, effort):
     return [(result.values, result.errors) for result in results]
 
 
-def by_plain_perceptron(train, tests, effort):
+def by_plain_perceptron(train, tests, effort, *, level_known):
     """Train the routed method's perceptron on raw flux of every S/N, with as many examples."""
     random = np.random.default_rng(0)
     copies = train[random.integers(len(train), size=round(48_000 * effort))]
     snr = np.exp(random.uniform(np.log(5), np.log(190), (len(copies), 1)))
 
     def features(spectra):
-        return spectra.flux[:, :2400].reshape(len(spectra), -1, 3).mean(axis=2)
+        flux = spectra.flux[:, :2400].reshape(len(spectra), -1, 3).mean(axis=2)
+        return flux if level_known else flux / flux.mean(axis=1, keepdims=True)
 
     inputs, labels = features(noisy(copies, snr, 1)), to_scaled(known_labels([copies]))
     network = Specialist.create(inputs, labels, 0).trained(inputs, labels, 45, Effort())
@@ -150,17 +151,18 @@ def main():
     parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
     train, test = split(options.grid)
+    others = {
+        "plain": lambda: by_plain_perceptron(train, tests, options.effort, level_known=True),
+        "plain-free": lambda: by_plain_perceptron(train, tests, options.effort, level_known=False),
+        "svr": lambda: by_svr(train, tests),
+        "limit": lambda: by_posterior(train, test, tests, level_known=True),
+        "limit-free": lambda: by_posterior(train, test, tests, level_known=False),
+    }
     if options.grid == "optical":
         snrs, tests, methods = ["noiseless"], [test], ["ensemble", "sae"]
     else:
         snrs, tests = SNRS, [noisy(test, snr, snr) for snr in SNRS]
-        methods = ["limit", "unscaled", "svr", "shipped", "ensemble", "routed", "plain"]
-    others = {
-        "plain": lambda: by_plain_perceptron(train, tests, options.effort),
-        "svr": lambda: by_svr(train, tests),
-        "limit": lambda: by_posterior(train, test, tests, level_known=True),
-        "unscaled": lambda: by_posterior(train, test, tests, level_known=False),
-    }
+        methods = ["shipped", "ensemble", "routed", *others]
     for method in options.methods or methods:
         start = time.process_time()
         if method in others:
