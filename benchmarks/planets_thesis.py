@@ -61,7 +61,6 @@ def statistics(peaks):
         "median power of the planets' peaks": float(np.median(peaks["power"][real])),
         "recall at a FAP of 0.05": float(np.mean(peaks["log_fap"][real] < -1.3)),
         "precision at a FAP of 0.05": float(np.mean(real[peaks["log_fap"] < -1.3])),
-        "false positives: FAP": false_positives(real, -peaks["log_fap"]),
         "false positives: height alone": false_positives(real, peaks["power"]),
         "false positives: position and height": false_positives(real, position_and_height(peaks)),
     }

@@ -35,7 +35,6 @@ def search(
     *,
     judge: JudgeName = "neural",
     min_period: float = MIN_PERIOD,
-    max_period: float | None = None,
     known: Sequence[Known] = (),
     stellar_mass: float | None = None,
     max_fap: float | None = None,
@@ -60,8 +59,8 @@ def search(
         "neural", or "fap" for the classical rule: white noise, and a false-alarm probability
         below `max_fap` (0.001 by default). "cnn" is the network of Nieto (2020), which takes only
         about 200 nearly daily points, and finds only periods of 10 to 100 days.
-    min_period, max_period
-        Days. By default the search runs to four times the span.
+    min_period
+        Days. The search runs from there to four times the span.
     known
         Transiting planets to fit first: each a period, or (period, time of transit), in days.
     stellar_mass
@@ -86,7 +85,6 @@ def search(
     searcher = make_searcher(
         judge=judge,
         min_period=min_period,
-        max_period=max_period,
         known=known,
         stellar_mass=stellar_mass,
         max_fap=max_fap,
@@ -128,7 +126,7 @@ def make_searcher(
     scope = Scope(
         min_period=_plain(min_period, "d"),
         max_period=None if max_period in {None, math.inf} else _plain(max_period, "d"),
-        known=tuple(map(_known_planet, [known] if isinstance(known, str | float | int) else known)),
+        known=_known_planets(known),
         max_fap=(MAX_FAP if max_fap is None else max_fap) if judge == "fap" else None,
     )
     if judge == "cnn":
@@ -138,7 +136,7 @@ def make_searcher(
         if scope != Scope():
             raise InputError(
                 "the thesis's network knows one grid and periods of 10 to 100 d; "
-                "--min-period, --max-period and --known need --judge neural or fap"
+                "--min-period and --known need --judge neural or fap"
             )
         return CnnSearcher(SCOPE, None, mass, fap_draws, seed, cnn=CnnJudge.load(model))
     return Searcher(scope, Judge.load(model) if judge == "neural" else None, mass, fap_draws, seed)
@@ -148,7 +146,7 @@ def plan_search(
     inputs: Any, searcher: Searcher, options: ReadOptions, *, combine: bool = False
 ) -> Batch[Series, SearchResult]:
     """Describe the work of `search`, to be collected in memory or streamed to a file."""
-    reader = StarReader(options)
+    reader = StarReader(options, one_star=bool(searcher.scope.known))
     return Batch(
         command="planets search",
         sources=reader.sources(inputs, combine=combine),
@@ -164,6 +162,21 @@ def _plain(value: Any, unit: str) -> float:
     return float(value.to_value(unit) if hasattr(value, "to_value") else value)
 
 
+def _known_planets(known: Any) -> tuple[KnownPlanet, ...]:
+    if known is None:
+        return ()
+    if (
+        isinstance(known, tuple)
+        and len(known) == 2
+        and not any(isinstance(one, tuple | KnownPlanet | str) for one in known)
+    ):
+        raise InputError(
+            "known=(a, b) is ambiguous; give [a, b] for two periods, or [(period, transit)]"
+        )
+    several = isinstance(known, list | tuple) or np.ndim(known) > 0
+    return tuple(map(_known_planet, known if several else [known]))
+
+
 def _known_planet(given: Known) -> KnownPlanet:
     if isinstance(given, KnownPlanet):
         return given
@@ -171,5 +184,6 @@ def _known_planet(given: Known) -> KnownPlanet:
         return KnownPlanet.parse(given)
     if isinstance(given, tuple | list):
         period, transit = given
-        return KnownPlanet(_plain(period, "d"), _plain(getattr(transit, "jd", transit), "d"))
+        time = None if transit is None else _plain(getattr(transit, "jd", transit), "d")
+        return KnownPlanet(_plain(period, "d"), time)
     return KnownPlanet(_plain(given, "d"))

@@ -18,7 +18,7 @@ from skysift.planets.thesis import examples as thesis
 from skysift.planets.thesis.judges import CnnJudge, NeuralJudge
 
 DEFAULT_STARS = {
-    ("survey", "neural"): 60_000,
+    ("survey", "neural"): 36_000,
     ("thesis", "neural"): 30_000,
     ("thesis", "cnn"): 10_000,
 }

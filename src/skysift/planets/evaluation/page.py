@@ -10,7 +10,8 @@ from skysift.planets.evaluation.results import SEARCH_PRECISION, Evaluation
 
 _PEAKS = {
     "thesis": "The peaks are the highest of each of the virtual astronomer's four rounds. "
-    "Its whole search stops at the first peak that the judge rejects.",
+    "Its whole search stops at the first peak that the judge rejects, so a lax judge, which goes "
+    "on past false peaks, can reach planets that a perfect one does not.",
     "survey": "The peaks are the signals that the default search weighs, and the times are those "
     "of each judge's whole search. The thesis's network cannot read these stars' periodograms.",
 }

@@ -74,7 +74,7 @@ def score_histograms(evaluation: Evaluation) -> Figure:
             counts = np.histogram(score[chosen], edges)[0]
             ax.stairs(counts, edges, fill=True, color=colour, alpha=0.6, label=label)
         ax.set(yscale="log", ylim=(0.7, 3 * len(peaks)))
-        ax.legend(loc="upper right")
+    figure.axes[0].legend(loc="upper right")
     figure.axes[0].set_ylabel("Peaks")
     return figure
 
@@ -92,7 +92,7 @@ def errors_by_threshold(evaluation: Evaluation) -> Figure:
         ax.plot(threshold, planets.searchsorted(threshold), color=INK, label="missed")
         ax.set(yscale="log", ylim=(0.7, 3 * len(peaks)))
     figure.axes[0].set_ylabel("Errors")
-    figure.axes[0].legend(loc="lower left")
+    figure.axes[0].legend(loc="lower right")
     return figure
 
 
