@@ -12,6 +12,7 @@ import numpy as np
 from skysift.core.batch import Batch
 from skysift.core.errors import InputError, note
 from skysift.core.files import PathLike
+from skysift.core.inputs import Source
 from skysift.core.workers import Scheduler
 from skysift.learn.modelfile import ModelFile, load_model
 from skysift.spectra import Spectra
@@ -161,7 +162,8 @@ def find_spectra(batch: Batch[Spectra, Estimates], ids: Sequence[str]) -> list[S
         if named and not any(name.startswith(source.id) for name in wanted):
             continue
         try:
-            for spectra in map(batch.read, batch.split(source)):
+            pieces = (piece for piece in batch.split(source) if isinstance(piece, Source))
+            for spectra in map(batch.read, pieces):
                 rows = [row for row, name in enumerate(spectra.id.tolist()) if name in wanted]
                 found += [spectra[row] for row in rows]
                 if not (wanted := wanted - set(spectra.id.tolist())):
