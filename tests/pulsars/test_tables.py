@@ -5,7 +5,7 @@ from astropy.table import Table
 from skysift import InputError, SkysiftWarning, pulsars
 from skysift.core.tables import read_table
 from skysift.pulsars.definitions import LYON
-from skysift.pulsars.read.labels import label_values, look_up, read_labels
+from skysift.pulsars.read.labels import as_table, label_values, look_up, read_labels
 from skysift.pulsars.read.tables import feature_rows
 
 KAGGLE = [
@@ -20,6 +20,10 @@ def body(table, separator=",", end="\n"):
     return "".join(separator.join(map(str, row)) + end for row in table.iterrows())
 
 
+def with_shuffled_index(table):
+    return Table({"index": np.random.default_rng(0).permutation(len(table)), **table.columns})
+
+
 def arff(names):
     attributes = "".join(f"@attribute {name} numeric\n" for name in names)
     return f"@relation HTRU_2\n{attributes}@attribute class {{0,1}}\n@data\n"
@@ -32,6 +36,10 @@ def arff(names):
         lambda table: body(table, end="\r"),
         lambda table: ",".join([*KAGGLE, "target_class"]) + "\n" + body(table),
         lambda table: arff(WEKA) + body(table),
+        lambda table: ",".join(table.colnames) + ",\n" + body(table, end=",\n"),
+        lambda table: body(table, end=",\n"),
+        lambda table: ",".join(["", *table.colnames]) + "\n" + body(with_shuffled_index(table)),
+        lambda table: body(with_shuffled_index(table)),
         lambda table: arff([f"Feature_{n}" for n in range(1, 9)]) + body(table),
         lambda table: (
             "\ufeff"
@@ -40,7 +48,10 @@ def arff(names):
             + body(table, ";", "\r\n").replace(".", ",")
         ),
     ],
-    ids=["as published", "swapped headers", "arff", "numbered arff", "spreadsheet"],
+    ids=[
+        *("as published", "swapped headers", "arff", "last comma", "last comma and no header"),
+        *("saved index", "saved index and no header", "numbered arff", "spreadsheet"),
+    ],
 )
 def test_every_copy_of_htru2_reads_the_same(feature_table, tmp_path, write):
     table = feature_table(60)
@@ -60,6 +71,17 @@ def test_names_observations_and_row_counters_are_never_features(feature_table):
     rows = feature_rows(table)
     assert rows.names == (*LYON, "snr")
     assert (rows.ids[1], rows.observations[8]) == ("1.5", "1")
+
+
+def test_nothing_that_gives_the_label_away_is_a_feature(feature_table):
+    table = feature_table(60)
+    for name in ("class", "Unnamed: 0", "cand_id", "RA_deg", "decj", "gb", "mjd_start", "selected"):
+        table[name] = table["label"]
+    table["obs_id"] = np.arange(60) % 7
+    table["decay"] = table["snr_ratio"] = table["prof_std"]
+    rows = feature_rows(as_table(table))
+    assert rows.names == (*LYON, "decay", "snr_ratio")
+    assert rows.observations[8] == "1"
 
 
 def test_unusable_tables_name_the_cause(tmp_path):

@@ -18,7 +18,14 @@ from skysift.pulsars.read.labels import LABEL_COLUMNS, label_values
 from skysift.pulsars.rows import FACTS, SIGNAL_FACTS, FeatureRows
 
 _WHERE = tuple(name for name in FACTS if name not in SIGNAL_FACTS)
-_NEVER_FEATURES = ("name", "obs", "id", "definitions", "path", "file", "probability", *_WHERE)
+# These tell which candidate a row is, or what was made of it. Published tables are sorted by
+# class and pulsars crowd the Galactic plane, so a model would learn the label from them.
+_NEVER_FEATURES = re.compile(
+    r"name|(.*_)?id|(obs|cand|candidate|beam|pointing|row)_?(id|no|num|number)?|observation"
+    r"|index|idx|unnamed.*|level_0|path|file|definitions|(ra|dec?)_?(j|jd|j2000|deg)?|g[lb]"
+    r"|gl(on|at)|(mjd|utc|date).*|p?epoch|probability|selected|rank|group|harmonic|separation|"
+    + "|".join((*_WHERE, *LABEL_COLUMNS))
+)
 _MOMENTS = {"mean": "mean", "std": "std|stdev|standard|sd", "skew": "skew", "kurt": "kurt|ek"}
 _CURVES = {"prof": "prof|ip|integrated", "dm": "dm|curve"}
 _BY_COUNT = {8: LYON, 22: THORNTON, 30: LYON + THORNTON}
@@ -32,10 +39,11 @@ def feature_rows(table: Table, stated: str | None = None) -> FeatureRows:
     """
     if len(table) == 0:
         raise InputError("the table has no rows")
-    named = {name: find_column(table, name) for name in _NEVER_FEATURES}
+    named = {name: find_column(table, name) for name in _WHERE}
     label = find_column(table, *LABEL_COLUMNS)
-    id_column = named["name"] or named["id"]
-    others = [name for name in table.colnames if name not in {*named.values(), label}]
+    id_column = find_column(table, "name", "id")
+    observation = find_column(table, "obs", "obs_id", "observation", "pointing_id")
+    others = [name for name in table.colnames if name != label and _may_be_feature(table, name)]
     columns = {name: values for name in others if (values := _numeric(table[name])) is not None}
     if table.meta.get("headerless"):
         id_column = next((name for name in others if name not in columns), None)
@@ -58,11 +66,11 @@ def feature_rows(table: Table, stated: str | None = None) -> FeatureRows:
         names=tuple(columns),
         values=values,
         definitions=stated
-        or _stated(table, named["definitions"])
+        or _stated(table, find_column(table, "definitions"))
         or definitions.recognise(columns),
         facts=facts,
         labels=label_values(table[label]) if label else np.full(len(table), np.nan),
-        observations=strings(table[named["obs"]]) if named["obs"] else np.full(len(table), ""),
+        observations=strings(table[observation]) if observation else np.full(len(table), ""),
     )
 
 
@@ -73,10 +81,23 @@ def _ids(column: Any, count: int) -> NDArray[np.str_]:
     return np.where(names == "", np.arange(count).astype(f"U{len(str(count))}"), names)
 
 
+def _may_be_feature(table: Table, name: str) -> bool:
+    """Tell whether a column measures the candidates, rather than naming or counting them."""
+    column = table[name]
+    if _standard_name(name) in LYON + THORNTON:
+        return bool(column.ndim == 1)
+    if column.ndim != 1 or _NEVER_FEATURES.fullmatch(re.sub(r"[\W_]+", "_", name).strip("_")):
+        return False
+    if np.ma.getmaskarray(column).all():
+        return False
+    if column.dtype.kind not in "iu" or len(column) <= 10:
+        return True
+    # A saved index has no heading and comes first; it need not rise, if the rows were shuffled.
+    return not np.all(np.diff(np.sort(column) if name == "col1" else column) > 0)
+
+
 def _numeric(column: Any) -> Array | None:
-    """Return a column's values, unless it is text or merely counts the rows."""
-    if column.ndim != 1:
-        return None
+    """Return a column's values, unless it is text."""
     values = numbers(column)
     if column.dtype.kind in "US":
         written = strings(column)
@@ -88,9 +109,7 @@ def _numeric(column: Any) -> Array | None:
                 f"{column.name} holds {str(written[wrong[0]])[:30]!r} in row {wrong[0] + 1}, "
                 "which is not a number; correct it or leave it empty"
             )
-    # Published tables are sorted by class, so a saved row index would give the label away.
-    counts_rows = column.dtype.kind in "iu" and len(values) > 10 and np.all(np.diff(values) > 0)
-    return None if counts_rows else values
+    return values
 
 
 def _standard_name(name: str) -> str:
