@@ -82,10 +82,20 @@ def test_without_a_position_only_the_pulsars_own_period_counts(catalogue):
     assert catalogue.match(0.5, 120, Observation()) is None
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r", " \t\n\n"])
+def test_psrcat_survives_an_editor(catalogue, tmp_path, ending):
+    (tmp_path / "saved.db").write_bytes(PSRCAT.replace("\n", ending).encode("utf-8-sig"))
+    saved = read_catalogue(tmp_path / "saved.db")
+    assert saved.names.tolist() == ["J1000-0030", "J1320+3000", "J0400+1000"]
+    assert saved.directions == pytest.approx(catalogue.directions)
+
+
 @pytest.mark.parametrize(
     "columns",
     [
         {"PSRJ": ["A"], "RAJ": ["10:00:00"], "DECJ": ["-00:30:00"], "F0": [4.0]},
+        {"name": ["A"], "ra": ["10h00m00s"], "dec": ["-00d30m00s"], "p0": [0.25]},
+        {"name": ["A"], "ra": ["10 00 00"], "dec": ["\N{MINUS SIGN}00° 30'"], "p0": [0.25]},
         {"name": ["A"], "ra": [150.0], "dec": [-0.5], "period": [250] * units.ms},
         {"Name": ["A"], "RA_deg": [150.0], "Dec_deg": [-0.5], "P0 (s)": [0.25], "DM": [120]},
     ],
@@ -119,6 +129,21 @@ def test_harmonics_and_beams_are_grouped():
     assert groups.leader.tolist() == [0, 0, 0, 0, 4, 5, 6, *[7] * 13, 20]
     assert groups.size[[3, 4, 8]].tolist() == [4, 1, 13]
     assert groups.beams[[3, 4, 8]].tolist() == [2, 1, 13]
+
+
+def test_beams_are_grouped_whichever_harmonic_leads_in_each():
+    hertz, beam = np.array([(100, 0), (50, 1), (150, 2), (50, 0), (100, 2), (61, 2)]).T
+    ones = np.ones(6)
+    groups = group(Detections(1 / hertz, ones, beam / 2, ones, ones, 600 * ones, 1380 * ones))
+    assert groups.leader.tolist() == [0, 0, 0, 0, 0, 5]
+    assert groups.beams.tolist() == [3, 3, 3, 3, 3, 1]
+
+
+def test_chance_does_not_chain_a_crowded_pointing_into_one_group():
+    random, ones = np.random.default_rng(0), np.ones(3900)
+    period, dm = 10 ** random.uniform(-3, 0, 3900), random.uniform(0, 1000, 3900)
+    ra = random.integers(13, size=3900) / 2
+    assert group(Detections(period, dm, ra, ones, ones, 600 * ones, 1380 * ones)).size.max() < 30
 
 
 @pytest.mark.parametrize(("name", "share"), [("atnf_v2.65.csv.gz", 0.9), ("psrcat_old.db.gz", 0.8)])

@@ -58,9 +58,28 @@ def group(found: Detections) -> Groups:
     overall = np.arange(count)
     for members in _split(np.flatnonzero(usable & (leader == overall)), pointing):
         overall[members] = _follow(found, members, harmonics.LOG_RATIOS[:1])
-    leader = overall[leader]
+    same_period = np.arange(count)
+    for members in _split(np.flatnonzero(usable), pointing):
+        same_period[members] = _follow(found, members, harmonics.LOG_RATIOS[:1])
+    leader = _merge(overall[leader], same_period)
     sightings = np.unique(np.column_stack([leader, beam]), axis=0)[:, 0]
     return Groups(leader, np.bincount(leader)[leader], np.bincount(sightings)[leader])
+
+
+def _merge(leader: Indices, same_period: Indices) -> Indices:
+    """Join a group to a better one if the best of either has the period of any in the other.
+
+    The brightest harmonic differs from beam to beam. A group that has joined another takes in
+    no more, or chance matches would chain a crowded pointing into one group.
+    """
+    own = np.arange(len(leader))
+    pairs = np.sort(np.column_stack([leader, leader[same_period]]), axis=1)
+    leads = (leader == own) | (leader[same_period] == same_period)
+    merged = own.copy()
+    for better, worse in np.unique(pairs[leads & (pairs[:, 0] < pairs[:, 1])], axis=0):
+        if merged[better] == better and merged[worse] == worse:
+            merged[worse] = better
+    return merged[leader]
 
 
 def _split(indices: Indices, labels: Indices) -> Iterator[Indices]:

@@ -14,8 +14,9 @@ _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}(?:\.\d*)?)(?::(\d+(?:\.\d*)?))?(?::(
 
 
 def sexagesimal(text: str) -> float:
-    """``-dd:mm:ss.s``, or its first fields, as a number; NaN for anything else."""
-    found = _SEXAGESIMAL.fullmatch(re.sub(r"\s+", ":", text.strip()))
+    """``-dd:mm:ss.s`` or ``-12d30m05s``, or their first fields, as a number; else NaN."""
+    fields_only = re.sub(r"[\shdms°'\"′″]+", ":", text.replace("−", "-")).strip(":")
+    found = _SEXAGESIMAL.fullmatch(fields_only)
     if found is None:
         return math.nan
     sign, *fields = found.groups()
