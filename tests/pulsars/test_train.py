@@ -103,6 +103,15 @@ def test_one_wild_value_does_not_flatten_a_feature():
     assert inputs[1:].std() == pytest.approx(1, abs=0.05)
 
 
+def test_a_few_labels_do_not_lift_the_noise(survey):
+    names = [path.name for path in survey.rglob("*.*") if "noise" not in path.name]
+    labels = Table({"id": names, "label": [int("pulsar" in name) for name in names]})
+    ranked = pulsars.rank(survey, model=pulsars.train(survey, labels=labels))
+    noise = np.char.find(ranked.id, "noise") >= 0
+    assert np.median(ranked.probability[noise]) < 0.02
+    assert ranked.probability[:4].min() > 0.95
+
+
 def test_a_labelled_pulsar_that_cannot_be_read_is_a_miss(survey, tmp_path):
     (tmp_path / "cut.pfd").write_bytes(b"")
     files = [survey / "pulsar_0.pfd", survey / "noise_8.pfd", tmp_path / "cut.pfd"]

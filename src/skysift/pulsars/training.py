@@ -111,6 +111,7 @@ def train(
             f"training needs at least {_FEWEST_OF_A_CLASS} of each"
         )
 
+    slope = None
     if method == "gmo-snn":
         from skysift.pulsars.models.gmo_snn import Design, train_gmo_snn
 
@@ -120,13 +121,14 @@ def train(
         from skysift.pulsars.models.ensemble import adapt, train_ensemble
 
         if rows.definitions == FOLDS:
-            trained = adapt(Classifier.load(), rows, seed=seed, checkpoints=checkpoints)
+            shipped = Classifier.load()
+            slope = shipped.calibration.slope
+            trained = adapt(shipped, rows, seed=seed, checkpoints=checkpoints)
         else:
             trained = train_ensemble(rows, seed=seed, checkpoints=checkpoints)
     classifier, held_out = trained
-    return calibrated(
-        classifier, rows.labels, held_out, max_false_rate=max_false_rate, min_recall=min_recall
-    )
+    rates = {"max_false_rate": max_false_rate, "min_recall": min_recall}
+    return calibrated(classifier, rows.labels, held_out, slope=slope, **rates)
 
 
 def evaluate(

@@ -43,8 +43,13 @@ def calibrated(
     *,
     max_false_rate: float | None = None,
     min_recall: float | None = None,
+    slope: float | None = None,
 ) -> Classifier:
-    """Fit the probabilities and threshold to held-out logits, NaN for rows that have none."""
+    """Fit the probabilities and threshold to held-out logits, NaN for rows that have none.
+
+    Given a `slope` from earlier training, only the share of pulsars is fitted. A few labels from
+    the top of a list would flatten the slope, and so lift the noise that nobody labelled.
+    """
     known = np.isfinite(held_out)
     is_pulsar, logits = labels[known] == 1, held_out[known]
     calibration = Platt.fit(logits, is_pulsar)
@@ -53,6 +58,8 @@ def calibrated(
             "the model ranks held-out pulsars no higher than the rest; "
             "check the labels, or add more"
         )
+    if slope is not None:
+        calibration = _with_slope(calibration, slope, logits)
     probability = calibration.probability(logits)
     threshold = 0.5
     if max_false_rate is not None:
@@ -68,6 +75,17 @@ def calibrated(
         trained_on={"candidates": len(labels), "pulsars": int(np.sum(labels == 1))},
         scores=metrics(is_pulsar, probability, probability >= threshold),
     )
+
+
+def _with_slope(fitted: Platt, slope: float, logits: Array) -> Platt:
+    """Return the line of this slope that expects as many pulsars among `logits`."""
+    from scipy.optimize import brentq
+
+    def excess(intercept: float) -> float:
+        return float(np.mean(Platt(slope, intercept).probability(logits)) - fitted.prevalence)
+
+    reach = slope * abs(logits).max() + 30
+    return replace(fitted, slope=slope, intercept=float(brentq(excess, -reach, reach)))
 
 
 def _note_if_too_few(rate: float, count: int, kind: str) -> None:
