@@ -41,6 +41,7 @@ def test_a_bad_file_costs_no_other_result(cli, survey, tmp_path):
     assert "pulsar_0.pfd" in ran.out
     assert "cut.pfd: it is truncated" in ran.err
     assert "bestprof" not in ran.err
+    assert "bestprof" not in cli("pulsars", "rank", tmp_path).err
     with pytest.warns(SkysiftWarning, match="truncated"):
         assert len(pulsars.rank([tmp_path / "cut.pfd", tmp_path / "pulsar_0.pfd"]).failures) == 1
 

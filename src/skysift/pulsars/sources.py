@@ -23,7 +23,7 @@ def find(inputs: object) -> Sequence[Source]:
     """List the sources. Folders give their candidate files or, if they have none, their tables."""
     given = list(inputs) if isinstance(inputs, Iterator) else inputs
     try:
-        sources = find_sources(given, CANDIDATE_SUFFIXES)
+        sources = find_sources(given, CANDIDATE_SUFFIXES, companions=(".bestprof",))
     except InputError:
         sources = find_sources(given, CANDIDATE_SUFFIXES + _TABLE_SUFFIXES)
     if not any(source.id.endswith(".bestprof") for source in sources):
