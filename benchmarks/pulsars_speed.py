@@ -1,5 +1,6 @@
 """The speed of scoring rows, of reading files, of start-up, and of training gmo-snn."""
 
+import argparse
 import shutil
 import sys
 import tempfile
@@ -51,19 +52,20 @@ def read_files():
     )
 
 
-def commands(folder):
-    for count in (500, 5000):
+def commands(folder, few):
+    for count in (few, 10 * few):
         (folder / str(count)).mkdir()
         for n in range(count):
             shutil.copy(PHCX[n % len(PHCX)], folder / f"{count}/{n}.phcx.gz")
+    small, large = folder / str(few), folder / str(10 * few)
     written = ("-o", folder / "out.csv", "--overwrite")
     model = ("-o", folder / "model.safetensors", "--overwrite")
     lines = {
         "`rank`, one file": ("rank", PHCX[0]),
         "`features`, one file": ("features", PHCX[0]),
-        "`rank`, 500 files": ("rank", folder / "500", *written, "--jobs", 1),
-        "`rank`, 5,000 files": ("rank", folder / "5000", *written, "--jobs", 1),
-        "`rank --report`, 500 files": ("rank", folder / "500", "--report", folder / "page.html"),
+        f"`rank`, {few:,} files": ("rank", small, *written, "--jobs", 1),
+        f"`rank`, {10 * few:,} files": ("rank", large, *written, "--jobs", 1),
+        f"`rank --report`, {few:,} files": ("rank", small, "--report", folder / "page.html"),
         "`train` on HTRU 2": ("train", HTRU2, *model),
         "`train --method gmo-snn` on HTRU 2": ("train", HTRU2, *model, "--method", "gmo-snn"),
     }
@@ -76,7 +78,10 @@ def commands(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=500, help="rank this many, and ten times more")
+    options = parser.parse_args()
     score_rows()
     read_files()
     with tempfile.TemporaryDirectory() as scratch:
-        commands(Path(scratch))
+        commands(Path(scratch), options.files)

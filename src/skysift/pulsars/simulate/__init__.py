@@ -38,23 +38,33 @@ _FAINTEST_PULSAR = 7.0
 
 
 def simulate_evidence(
-    seed: int, count: int, real: RealProfiles | None = None
+    seed: int, count: int, real: RealProfiles | None = None, *, faintest: float = _FAINTEST_PULSAR
 ) -> tuple[Array, NDArray[np.str_]]:
     """Return the evidence of `count` candidates drawn from `MIXTURE`, and the kind of each."""
     random = np.random.default_rng(seed)
     kinds = random.choice(list(MIXTURE), count, p=list(MIXTURE.values()))
-    return np.array([evidence(simulate_fold(random, kind, real)) for kind in kinds]), kinds
+    folds = (simulate_fold(random, kind, real, faintest=faintest) for kind in kinds)
+    return np.array([evidence(fold) for fold in folds]), kinds
 
 
-def simulate_fold(random: Generator, kind: Kind, real: RealProfiles | None = None) -> Fold:
-    """Simulate a candidate of this kind, from a random telescope, as a search leaves it."""
+def simulate_fold(
+    random: Generator,
+    kind: Kind,
+    real: RealProfiles | None = None,
+    *,
+    faintest: float = _FAINTEST_PULSAR,
+) -> Fold:
+    """Simulate a candidate of this kind, from a random telescope, as a search leaves it.
+
+    A pulsar's S/N is at least `faintest`.
+    """
     setup = draw_setup(random)
     noise = white_noise(random, setup)
     borrowed = real if random.random() < 0.4 else None
     tuned = random.random() < 0.85
     period, dm, scattering = sources.draw_pulsar(random, setup)
     if kind == "pulsar":
-        snr = min(_FAINTEST_PULSAR * math.exp(random.gamma(1.5, 0.8)), 3000)
+        snr = min(faintest * math.exp(random.gamma(1.5, 0.8)), 3000)
         if borrowed:
             shape, scattering = shapes.borrow(random, borrowed.pulsars, setup), scattering / 4
         else:
@@ -91,7 +101,7 @@ def simulate_fold(random: Generator, kind: Kind, real: RealProfiles | None = Non
         if dm < 0 and random.random() < 0.5:  # prepfold tries no negative DM
             cube, dm = cube * setup.phasors(setup.lag * dm / period), 0.0
     if kind == "pulsar" and dm < 1:  # nobody would take it for one
-        return simulate_fold(random, kind, real)
+        return simulate_fold(random, kind, real, faintest=faintest)
     if time_series and kind in ("pulsar", "noise", "red noise") and random.random() < 0.15:
         dm = math.nan  # photon events
     subints = setup.to_phase(cube.sum(axis=1))
