@@ -241,11 +241,44 @@ def test_a_rounded_known_period_does_not_split_the_planet():
     assert result.planets[0].reason.startswith("known planet")
 
 
-def test_period_limits_hold():
+def test_a_rounded_known_period_is_refined_once_a_giant_is_out_of_the_way():
+    time = nights(120)
+    rv = orbit(time, 0.736544, 6) + orbit(time, 14.65, 200) + noise(time)
+    result = planets.search(time, rv, 2.0, known=0.7365 * u.d)
+    assert periods(result, "planet", "candidate") == pytest.approx([0.736544, 14.65], rel=2e-5)
+    assert result.planets[0].k == pytest.approx(6, abs=0.8)
+
+
+def test_a_known_planet_in_antiphase_gets_no_limit():
     time = nights()
-    rv = orbit(time, 0.8, 15) + orbit(time, 30, 15) + orbit(time, 700, 15) + noise(time)
-    found = periods(planets.search(time, rv, 2.0, min_period=10, max_period=100), *planets.Verdict)
-    assert all(9.9 < period < 101 for period in found if period > 0)
+    rv = 12 * np.sin(2 * np.pi * (time - START) / 7.3) + noise(time)
+    known = planets.search(time, rv, 2.0, known=[(7.3, START)]).signals[0]
+    assert "antiphase" in known.reason
+    assert np.isnan(known.k_upper)
+
+
+def test_a_known_heavy_companion_is_a_binary():
+    time = nights()
+    result = planets.search(time, orbit(time, 7.3, 2e4) + noise(time), 2.0, known=[(7.3, None)])
+    assert result.signals[0].verdict == "binary"
+
+
+def test_known_is_for_one_star():
+    with pytest.raises(InputError, match="one star"):
+        planets.search(planets.simulate(2).to_table(), known=[3.0])
+
+
+def test_bare_velocities_beside_times_with_a_unit_are_metres_per_second():
+    time = nights()
+    rv = (orbit(time, 7.3, 12) + noise(time)) / 100
+    assert planets.search(time * u.d, rv, 0.02).signals[0].k < 1
+
+
+def test_files_of_one_name_in_different_folders_are_different_stars(star_file, tmp_path):
+    for folder in "xy":
+        (tmp_path / "survey" / folder).mkdir(parents=True)
+        (tmp_path / "survey" / folder / "rv.csv").write_bytes(star_file.read_bytes())
+    assert [star.star for star in planets.search(tmp_path / "survey").stars] == ["x/rv", "y/rv"]
 
 
 def test_the_classical_threshold_and_shuffled_fap():
@@ -270,7 +303,7 @@ def test_a_heavy_companion_is_a_binary_depending_on_its_host():
     ("options", "cause"),
     [
         ({"min_period": 0}, "--min-period"),
-        ({"min_period": 10, "max_period": 5}, "--min-period"),
+        ({"known": (3.0, START)}, "ambiguous"),
         ({"min_period": 1e-5}, "over the limit"),
         ({"judge": "oracle"}, "no judge"),
         ({"max_fap": 0.01}, "--judge fap"),

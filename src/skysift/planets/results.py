@@ -201,7 +201,10 @@ class SearchResult:
         return cls(stars, tuple(failures), settings or {})
 
     def __getitem__(self, name: str) -> StarResult:
-        return {star.star: star for star in self.stars}[name]
+        found = [star for star in self.stars if star.star == name]
+        if len(found) != 1:
+            raise KeyError(f"{len(found)} stars are named {name!r}; choose from `.stars`")
+        return found[0]
 
     @property
     def signals(self) -> list[Signal]:

@@ -6,23 +6,12 @@ import numpy as np
 from astropy.table import Column, Table
 
 from skysift.core.cells import format_column, format_unit
+from skysift.planets.astronomer.indicators import index_name
 from skysift.planets.model.kepler import EARTHS_PER_JUPITER
 from skysift.planets.series import UNNAMED_INSTRUMENT
 
 _LIGHT = 0.5  # Jupiter masses; a table with nothing heavier is in Earth masses
 _GAP, _NARROWEST_REASON = 2, 40  # characters
-_INDEX_NAMES = {
-    "s_index": "S index",
-    "log_rhk": "log R'HK",
-    "halpha": "H-alpha",
-    "fwhm": "Line width (FWHM)",
-    "bis": "Bisector span",
-    "contrast": "Line contrast",
-    "crx": "Chromatic index",
-    "dlw": "Differential line width",
-    "na_d": "Na D",
-    "ca_irt": "Ca II infrared triplet",
-}
 
 
 def with_error(value: float, error: float) -> str:
@@ -70,9 +59,10 @@ def named(count: int, thing: str) -> str:
     return f"{thing[:-1]}ies" if thing.endswith("y") else f"{thing}s"
 
 
-def index_name(key: str) -> str:
+def index_heading(key: str) -> str:
     """An activity index as a heading."""
-    return _INDEX_NAMES.get(key, key)
+    name = index_name(key).removeprefix("the ")
+    return name if name.startswith("log") else name[0].upper() + name[1:]
 
 
 def instrument_name(label: str) -> str:

@@ -9,9 +9,6 @@ Judge = Annotated[
     typer.Option(help="What decides: our network, the thesis's, or the false-alarm probability."),
 ]
 MinPeriod = Annotated[float, typer.Option(metavar="DAYS", help="The shortest period to search.")]
-MaxPeriod = Annotated[
-    float | None, typer.Option(metavar="DAYS", help="The longest period. By default four spans.")
-]
 Known = Annotated[
     list[str] | None,
     typer.Option(

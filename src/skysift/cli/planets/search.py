@@ -29,7 +29,6 @@ def search(
     output: common.Output = None,
     judge: options.Judge = "neural",
     min_period: options.MinPeriod = 0.5,
-    max_period: options.MaxPeriod = None,
     known: options.Known = None,
     stellar_mass: options.StellarMass = None,
     max_fap: options.MaxFap = None,
@@ -64,7 +63,6 @@ def search(
         searcher = make_searcher(
             judge=judge,
             min_period=min_period,
-            max_period=max_period,
             known=known or (),
             stellar_mass=stellar_mass,
             max_fap=max_fap,

@@ -11,7 +11,14 @@ from skysift.planets.astronomer.loop import log_fap
 from skysift.planets.model.epochs import median
 from skysift.planets.model.evidence import NO_SIGNAL, orbit_waves, weigh
 from skysift.planets.model.fit import Fit
-from skysift.planets.model.kepler import AMPLITUDE, FREQUENCY, SHAPE_X, YEAR, eccentricity_and_omega
+from skysift.planets.model.kepler import (
+    AMPLITUDE,
+    FREQUENCY,
+    LUNAR_MONTH,
+    SHAPE_X,
+    YEAR,
+    eccentricity_and_omega,
+)
 from skysift.planets.model.noise import Noise
 from skysift.planets.periodograms.false_alarm import baluev_log_fap, independent_frequencies
 from skysift.planets.periodograms.fourier import FrequencyGrid
@@ -19,7 +26,7 @@ from skysift.planets.series import Floats
 
 SIDEREAL = 1 + 1 / YEAR
 """Cycles per day of the sky's rotation."""
-MONTHLY = 1 / 29.530589
+MONTHLY = 1 / LUNAR_MONTH
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from skysift.planets.model.epochs import bin_visits
 from skysift.planets.model.evidence import sinusoids, weigh
 from skysift.planets.model.fit import Fit, fit_orbits
 from skysift.planets.model.kepler import ELEMENTS, FREQUENCY
-from skysift.planets.model.least_squares import FREE
 from skysift.planets.model.noise import first_guess
 from skysift.planets.periodograms.false_alarm import baluev_log_fap, independent_frequencies
 from skysift.planets.periodograms.fourier import FrequencyGrid
@@ -32,7 +31,11 @@ _OVERSAMPLING = 4
 
 @dataclass(frozen=True)
 class Scope:
-    """What to search for. Periods are in days; `max_fap` selects the classical rule."""
+    """What to search for. Periods are in days; `max_fap` selects the classical rule.
+
+    `max_period` bounds only the planets that `limits` injects. The search always runs past the
+    span, because a signal left out of the fit would come back as its aliases.
+    """
 
     min_period: float = MIN_PERIOD
     max_period: float | None = None
@@ -47,10 +50,10 @@ class Scope:
 
     def grid(self, span: float) -> FrequencyGrid:
         """The frequencies to search, for data that span this many days."""
-        longest = self.max_period or SPANS_SEARCHED * span
+        longest = SPANS_SEARCHED * span
         if longest <= self.min_period:
             raise InputError(
-                f"the data span {span:.3g} d, too short for periods from {self.min_period:g} d; "
+                f"the data span too short a time for periods from {self.min_period:g} d; "
                 "lower --min-period"
             )
         return FrequencyGrid.between(1 / longest, 1 / self.min_period, 1 / (_OVERSAMPLING * span))
@@ -87,9 +90,10 @@ def examine(series: Series, scope: Scope) -> Examination:
     grid = scope.grid(epochs.span)
     noise = first_guess(epochs, Bank(epochs.time, WHITE if classical else STELLAR))
     empty = fit_orbits(noise, np.empty((0, ELEMENTS)), np.empty(0, dtype=np.int64), 0)
-    outcome = find_signals(
-        fit_known(settle(empty, *likeliest_noise(empty)), series, scope.known), grid, scope.max_fap
-    )
+    start = settle(empty, *likeliest_noise(empty))
+    outcome = find_signals(start, grid, scope.max_fap)
+    if scope.known:
+        outcome = find_signals(fit_known(start, series, scope.known, outcome), grid, scope.max_fap)
 
     fit, last = outcome.fit, len(outcome.fit.held)
     on_trial = [trial for trial in (outcome.rejected, _tempting_peak(outcome, grid)) if trial]
@@ -130,9 +134,7 @@ def _tempting_peak(outcome: Outcome, grid: FrequencyGrid) -> Fit | None:
     if baluev_log_fap(height, fit.freedom, bandwidth) > math.log(MAX_FAP):
         return None
     seed = circular_seed(weigh(fit, sinusoids(time, peak)), 1, float(peak[0]))
-    trial = fit_orbits(
-        fit.noise, np.vstack([fit.orbits, seed.orbit]), np.append(fit.held, FREE), fit.degree
-    )
+    trial = fit.with_orbit(seed.orbit)
     if (
         outcome.rejected
         and coincide(trial.orbits[-1:, FREQUENCY], outcome.rejected.orbits, fit.epochs.span).any()

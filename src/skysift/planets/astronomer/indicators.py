@@ -17,6 +17,25 @@ _CYCLE = 1 / 250  # cycles per day; below this an index's slow part matters, and
 _ROTATION_BAND = 0.05  # differential rotation and spot decay smear a period by about this fraction
 
 
+_INDEX_NAMES = {
+    "s_index": "the S index",
+    "log_rhk": "log R'HK",
+    "halpha": "H-alpha",
+    "fwhm": "the line width (FWHM)",
+    "bis": "the bisector span",
+    "contrast": "the line contrast",
+    "crx": "the chromatic index",
+    "dlw": "the differential line width",
+    "na_d": "the sodium D index",
+    "ca_irt": "the calcium triplet",
+}
+
+
+def index_name(key: str) -> str:
+    """What to call an activity index in a sentence."""
+    return _INDEX_NAMES.get(key, key)
+
+
 @dataclass(frozen=True)
 class IndexClues:
     """Significances are minus the log of a single-frequency probability, for the best index."""

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from skysift.core.errors import InputError
-from skysift.planets.astronomer.loop import settle
-from skysift.planets.astronomer.proposals import circular_seed
+from skysift.planets.astronomer.loop import Outcome, settle
+from skysift.planets.astronomer.proposals import CLOSEST_ORBITS, circular_seed
 from skysift.planets.model.evidence import sinusoids, weigh
-from skysift.planets.model.fit import Fit, fit_orbits
+from skysift.planets.model.fit import Fit
 from skysift.planets.model.kepler import FREQUENCY, YEAR
 from skysift.planets.model.least_squares import PERIOD_HELD, PERIOD_ROUNDED, TRANSIT_HELD
-from skysift.planets.periodograms.fourier import FrequencyGrid
-from skysift.planets.periodograms.gls import grid_power
-from skysift.planets.series import Series
+from skysift.planets.series import Floats, Series
 
-_OVERRULE = 12.0  # the gain in log likelihood at which the velocities overrule a rounded period
+_OVERRULE = 5.0  # standard deviations at which the velocities overrule the period given
+_SECURE = 5.0  # log odds
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,11 @@ class KnownPlanet:
         )
 
 
-def fit_known(fit: Fit, series: Series, known: Sequence[KnownPlanet]) -> Fit:
-    """Add each known planet, in order, however weak it is."""
+def fit_known(fit: Fit, series: Series, known: Sequence[KnownPlanet], blind: Outcome) -> Fit:
+    """Add each known planet, however weak. `blind` is a search that was told of none."""
     time, span = fit.epochs.time, fit.epochs.span
+    if len(time) <= fit.epochs.zero_points.shape[1] + 2 * len(known) + 1:
+        raise InputError(f"{len(time)} visits are too few to fit {len(known)} known planets")
     for planet in known:
         frequency, transit = 1 / planet.period, planet.transit_in(series)
         if (np.abs(fit.orbits[:, FREQUENCY] - frequency) * span < 0.1).any():
@@ -70,31 +71,31 @@ def fit_known(fit: Fit, series: Series, known: Sequence[KnownPlanet]) -> Fit:
         evidence = weigh(fit, sinusoids(time, np.array([frequency])))
         orbit, held = circular_seed(evidence, 1, frequency).orbit, PERIOD_HELD
         if transit is not None:
-            longitude = math.pi / 2 - 2 * math.pi * frequency * (
-                transit - fit.epochs.reference_time
+            turns = frequency * (transit - fit.epochs.reference_time)
+            orbit, held = (
+                np.array([frequency, 1.0, 2 * math.pi * (0.25 - turns), 0, 0]),
+                TRANSIT_HELD,
             )
-            orbit, held = np.array([frequency, 1.0, longitude, 0.0, 0.0]), TRANSIT_HELD
-        trial = fit_orbits(
-            fit.noise, np.vstack([fit.orbits, orbit]), np.append(fit.held, held), fit.degree
-        )
-        refined = _refined(fit, planet)
-        if len(time) / 2 * math.log(trial.chi_square / refined.chi_square) > _OVERRULE:
-            trial = refined
-        fit = settle(trial, *evidence.best(1))
+        if (better := _seen_elsewhere(frequency, blind)) is not None:
+            orbit, held = better, PERIOD_ROUNDED
+        fit = settle(fit.with_orbit(orbit, held), *evidence.best(1))
     return fit
 
 
-def _refined(fit: Fit, planet: KnownPlanet) -> Fit:
-    """A period typed as 4.23 drifts by whole turns over years; try the best it could stand for."""
-    frequency, span = 1 / planet.period, fit.epochs.span
-    decimals = len(f"{planet.period:.10f}".rstrip("0").partition(".")[2])
-    reach = min(10.0**-decimals * frequency**2, 0.05 * frequency) + min(
-        0.3 / span, 0.05 * frequency
-    )
-    grid = FrequencyGrid.between(frequency - reach, frequency + reach, 0.05 / span)
-    power = grid_power(fit.epochs.time, fit.residual[None], 1 / fit.noise.weights.relative, grid)
-    best = float(grid.frequency[power.argmax()])
-    orbit = circular_seed(weigh(fit, sinusoids(fit.epochs.time, np.array([best]))), 1, best).orbit
-    return fit_orbits(
-        fit.noise, np.vstack([fit.orbits, orbit]), np.append(fit.held, PERIOD_ROUNDED), fit.degree
-    )
+def _seen_elsewhere(frequency: float, blind: Outcome) -> Floats | None:
+    """A secure orbit of the blind search that is near this frequency, but clearly not at it.
+
+    A period typed as 4.23 drifts by whole turns over years, and no second planet fits so close.
+    """
+    for number, orbit in enumerate(blind.fit.orbits):
+        error = math.sqrt(blind.fit.orbit_covariance(number)[FREQUENCY, FREQUENCY])
+        near = _OVERRULE * error < abs(orbit[FREQUENCY] - frequency) < CLOSEST_ORBITS * frequency
+        weighed = blind.weighed[number]
+        rivalled = any(
+            rival.log_odds > -_SECURE
+            for rival in weighed.rivals
+            if abs(rival.seed.orbit[FREQUENCY] - frequency) * blind.fit.epochs.span < 1
+        )
+        if near and weighed.log_odds > _SECURE and not rivalled:
+            return np.asarray(orbit)
+    return None

@@ -17,7 +17,7 @@ from skysift.planets.series import Floats
 
 # Two signals are the same one if they differ by less than either of these.
 RESOLUTION = 0.7  # cycles over the span
-_CLOSEST_ORBITS = 0.04  # of the frequency
+CLOSEST_ORBITS = 0.04  # of the frequency
 
 _PEAKS = 4  # taken from each periodogram
 _LONG = 3.0  # cycles over the span, below which zero points and drift can hide a peak
@@ -133,7 +133,7 @@ def _is_new(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArr
 def coincide(frequencies: Floats, orbits: Floats, span: float) -> np.typing.NDArray[np.bool_]:
     """Whether each frequency (rows) is too close to each orbit's (columns) to be another signal."""
     taken = orbits[:, FREQUENCY]
-    reach = np.maximum(RESOLUTION / span, _CLOSEST_ORBITS * taken)
+    reach = np.maximum(RESOLUTION / span, CLOSEST_ORBITS * taken)
     return np.abs(frequencies[:, None] - taken) < reach
 
 
@@ -157,8 +157,6 @@ def long_period_seeds(fit: Fit, rv: Floats, others: Floats, grid: FrequencyGrid)
     span = fit.epochs.span
     frequencies = np.arange(0.2, _LONG, 0.12) / span
     frequencies = frequencies[_is_new(frequencies, others, span) & (frequencies < grid.last)]
-    if grid.first * span > 0.5:  # the user has set a longest period
-        frequencies = frequencies[frequencies > grid.first]
     weight = 1 / fit.noise.weights.relative
     seeds = _scanned_seeds(fit, rv + fit.part(fit.drift_columns), weight, frequencies, 0)
     if fit.degree:

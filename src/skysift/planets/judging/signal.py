@@ -41,7 +41,12 @@ class Alias:
     @classmethod
     def of(cls, rival: Rival, span: float) -> "Alias":
         """Name an alias after the rhythm of the calendar that makes it."""
-        rhythms = {"1-year": 1 / kepler.YEAR, "1-month": 1 / 29.53, "1-day": 1.0, "half-day": 2.0}
+        rhythms = {
+            "1-year": 1 / kepler.YEAR,
+            "1-month": 1 / kepler.LUNAR_MONTH,
+            "1-day": 1.0,
+            "half-day": 2.0,
+        }
         near = [
             name
             for name, frequency in rhythms.items()

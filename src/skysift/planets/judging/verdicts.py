@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from skysift.planets.astronomer.examine import Examination, Suspect, restates_the_drift
+from skysift.planets.astronomer.indicators import index_name
 from skysift.planets.judging.judge import Cause
 from skysift.planets.judging.signal import Signal, Verdict
 from skysift.planets.model.fit import Fit
-from skysift.planets.model.kepler import YEAR, minimum_mass
+from skysift.planets.model.kepler import LUNAR_MONTH, YEAR, minimum_mass
 from skysift.planets.model.least_squares import FREE
 from skysift.planets.series import Floats
 
@@ -19,13 +20,7 @@ SECURE, LIKELY = 0.8, 0.3
 BINARY_MASS = 30.0  # Jupiter masses
 _INSIGNIFICANT = 0.01  # the false-alarm probability above which a rejected peak needs no cause
 _BEYOND_NOISE = 8.0  # standard deviations
-_INDEX_NAMES = {
-    "s_index": "the S index",
-    "log_rhk": "log R'HK",
-    "halpha": "H-alpha",
-    "fwhm": "the line width (FWHM)",
-    "bis": "the bisector span",
-}
+_STRONGEST_CYCLE = 15.0  # m/s
 
 
 def neural_verdict(
@@ -40,7 +35,7 @@ def neural_verdict(
     signal = replace(signal, p_planet=p_planet)
     evidence = f"K is {signal.k / max(signal.k_err, 1e-12):.0f} sigma above the star's noise"
     if suspect.fit.held[suspect.number] != FREE:
-        return _known(signal)
+        return _known(signal, examination)
     if restates_the_drift(suspect, examination):
         return _ruled(signal, Verdict.NOISE, "highest peak left; the drift explains it as well")
     likeliest = p_planet >= max(LIKELY, *causes[1:])
@@ -61,7 +56,7 @@ def classical_verdict(signal: Signal, suspect: Suspect, examination: Examination
     """Judge a signal by its false-alarm probability alone, which let it into the fit or not."""
     signal = replace(signal, p_planet=1 - signal.fap)
     if suspect.fit.held[suspect.number] != FREE:
-        return _known(signal)
+        return _known(signal, examination)
     if suspect.was_added:
         return _companion(signal, suspect, examination, f"FAP {signal.fap:.2g}", "")
     return _ruled(signal, Verdict.NOISE, f"highest peak left (FAP {signal.fap:.2g})")
@@ -89,15 +84,21 @@ def _ruled(signal: Signal, verdict: Verdict, reason: str) -> Signal:
     return replace(signal, verdict=verdict, reason=reason)
 
 
-def _known(signal: Signal) -> Signal:
-    sigmas = signal.k / max(signal.k_err, 1e-12)
+def _known(signal: Signal, examination: Examination) -> Signal:
+    signal, sigmas = replace(signal, p_planet=1.0, aliases=()), signal.k / max(signal.k_err, 1e-12)
+    if sigmas <= -3:
+        reason = "known planet, but the velocities are in antiphase: check the transit time"
+        return _ruled(replace(signal, k_upper=math.nan), Verdict.PLANET, reason)
     seen = (
         f"detected at {sigmas:.1f} sigma" if sigmas >= 3 else f"K < {signal.k_upper:.3g} m/s (95%)"
     )
-    seen += "; the velocities refine its period" if signal.period_err else ""
-    return _ruled(
-        replace(signal, p_planet=1.0, aliases=()), Verdict.PLANET, f"known planet; {seen}"
-    )
+    seen += "; the velocities prefer this period to the one given" if signal.period_err else ""
+    mass = minimum_mass(signal.period, signal.k, signal.ecc, examination.series.stellar_mass or 1.0)
+    if sigmas >= 3 and mass > BINARY_MASS:
+        return _ruled(
+            signal, Verdict.BINARY, f"known companion of {mass:.0f} Jupiter masses; {seen}"
+        )
+    return _ruled(signal, Verdict.PLANET, f"known planet; {seen}")
 
 
 def _companion(
@@ -134,8 +135,12 @@ def _indices_are_quiet(suspect: Suspect) -> bool:
 def _doubt(signal: Signal, suspect: Suspect, examination: Examination, causes: Floats) -> str:
     if signal.aliases and signal.aliases[0].odds > 0.1:
         return _explain(Cause.ALIAS, signal, suspect, examination)
-    cause = Cause(1 + int(causes[1:].argmax()))
-    return _explain(cause, signal, suspect, examination)
+    reason = _explain(Cause(1 + int(causes[1:].argmax())), signal, suspect, examination)
+    return (
+        f"it {reason}"
+        if reason.startswith(("follows", "lies", "rests", "behaves", "is ", "could"))
+        else reason
+    )
 
 
 def _explain(cause: Cause, signal: Signal, suspect: Suspect, examination: Examination) -> str:
@@ -149,7 +154,7 @@ def _explain(cause: Cause, signal: Signal, suspect: Suspect, examination: Examin
         alias = signal.aliases[0]
         likely = "as likely" if alias.odds > 0.3 else f"possible (odds {alias.odds:.2f})"
         return f"{alias.kind} alias of {alias.period:.5g} d is {likely}"
-    if clues.company.from_harmonic < 1:
+    if clues.company.from_harmonic < 1 and suspect.fit.epochs.span > 3 * signal.period:
         return "lies at a harmonic of a stronger signal"
     if cause == Cause.ALIAS:
         return "the period is not pinned down by these dates"
@@ -164,13 +169,18 @@ def _as_activity(signal: Signal, suspect: Suspect, examination: Examination) -> 
     indices, surroundings = suspect.clues.indices, suspect.clues.surroundings
     if indices.index_count:
         name, _ = examination.indicators.closest(1 / signal.period)
-        index = _INDEX_NAMES.get(name, name)
+        index = index_name(name)
         if indices.index_peak > 6 or indices.absorbed_by_indices > 0.3:
             return f"follows {index}"
         if indices.index_band > 7:
             return f"{index} varies near this period"
     if signal.period > 250:
-        return "as slow and weak as a magnetic cycle"
+        weak = signal.k < _STRONGEST_CYCLE
+        return (
+            "is as slow and weak as a magnetic cycle"
+            if weak
+            else "could be a slow change in the star"
+        )
     if surroundings.rotation_instead > 0.5:
         return "behaves like rotation: it does not keep its phase"
     return "spots could have made it"
@@ -180,14 +190,19 @@ def _as_systematic(signal: Signal, suspect: Suspect) -> str:
     rhythms = {
         "one year": YEAR,
         "half a year": YEAR / 2,
-        "the lunar month": 29.53,
+        "the lunar month": LUNAR_MONTH,
         "one day": 1.0,
         "half a day": 0.5,
     }
     for name, period in rhythms.items():
-        cycles_apart = abs(1 / signal.period - 1 / period) * suspect.fit.epochs.span
-        if abs(signal.period / period - 1) < (0.1 if cycles_apart < 1.5 else 0.004):
+        if abs(signal.period - period) < min(3 * signal.period_err + 0.004 * period, 0.1 * period):
             return f"the period is {name}"
+        if (
+            abs(1 / signal.period - 1 / period) * suspect.fit.epochs.span
+            < 1
+            < 0.2 * period / abs(signal.period - period)
+        ):
+            return f"the period is too near {name} to tell them apart"
     if suspect.clues.persistence.change_by_instrument > 3:
         return "the instruments disagree on it"
     return "a drifting zero point could have made it"

@@ -68,6 +68,11 @@ class Fit:
         curve: Floats = self.design[:, column] * self.parameters[column]
         return curve
 
+    def with_orbit(self, orbit: Floats, held: int = FREE) -> "Fit":
+        """Refit with one more orbit."""
+        orbits = np.vstack([self.orbits, orbit])
+        return fit_orbits(self.noise, orbits, np.append(self.held, held), self.degree)
+
     def orbit_covariance(self, number: int) -> Floats:
         """The covariance of one orbit's elements."""
         return self.covariance[self.orbit_columns(number), self.orbit_columns(number)]
@@ -108,8 +113,10 @@ class Fit:
         """The log posterior, by Laplace's method, for comparing fits under the same noise."""
         freedom = len(self.epochs) - self.activity_columns.start + PRIOR_POINTS
         score = -0.5 * freedom * math.log(self.chi_square)
-        variance = np.maximum(np.diagonal(self.covariance), 1e-300)
-        sharpness = np.log(np.maximum(1 + self.parameters**2 / variance, priors.FAINTEST))
+        variance = np.diagonal(self.covariance)
+        sharpness = np.log(
+            np.maximum(1 + self.parameters**2 / np.maximum(variance, 1e-200), priors.FAINTEST)
+        )
         score += (math.log(priors.DRIFT_ODDS) - 0.5 * sharpness[self.drift_columns]).sum()
         for number in range(len(self.held)):
             score += self.log_occam(number) - sharpness[self.orbit_columns(number)][AMPLITUDE]

@@ -26,7 +26,7 @@ JUPITER_AMPLITUDE = 28.4329
 """m/s that Jupiter's mass gives the Sun's, in a circular orbit of one year."""
 JUPITER_MASS = 9.5459e-4  # solar masses
 EARTHS_PER_JUPITER = 317.83
-YEAR = 365.25
+YEAR, LUNAR_MONTH = 365.25, 29.530589  # days
 
 
 def make_orbit(

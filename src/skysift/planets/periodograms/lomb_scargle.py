@@ -52,11 +52,11 @@ class Periodogram:
         turns, share = 2j * np.pi * (self.time - self.time.mean()), self.weight / self.weight.sum()
         return np.minimum([abs(share @ np.exp(f * turns)) ** 2 for f in self.frequency], 1.0)
 
-    def fap(self, power: float | None = None) -> float:
-        """Baluev's probability that white noise reaches this power; by default, the highest."""
+    def fap(self, power: Any = None) -> Any:
+        """Baluev's probability that white noise reaches each power; by default, the highest."""
         bandwidth = independent_frequencies(self.time, self.weight, float(self.frequency.max()))
-        height = float(self.power.max()) if power is None else power
-        return math.exp(baluev_log_fap(height, len(self.time) - 1, bandwidth))
+        heights = self.power.max() if power is None else power
+        return np.exp(np.vectorize(baluev_log_fap)(heights, len(self.time) - 1, bandwidth))
 
     def to_table(self) -> Table:
         """Frequency, period, power and window."""

@@ -11,7 +11,7 @@ from skysift.planets.judging.signal import Signal, Verdict
 from skysift.planets.plots import curves
 from skysift.planets.plots.style import SLATE, VERDICT_COLOURS, period_axis
 from skysift.planets.results import Solution, StarResult
-from skysift.planets.wording import counted, index_name, short_period
+from skysift.planets.wording import counted, index_heading, short_period
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +76,7 @@ def plot_index(star: StarResult, name: str, ax: Axes | None = None) -> Axes:
     mark_signals(
         ax, star, [s for s in star.signals if s.orbit is not None and s.verdict != Verdict.NOISE]
     )
-    ax.set_title(literal(index_name(name)), fontsize=9)
+    ax.set_title(literal(index_heading(name)), fontsize=9)
     return ax
 
 

@@ -12,11 +12,10 @@ import numpy as np
 
 from skysift.learn.modelfile import load_model
 from skysift.planets.model.epochs import Integers
-from skysift.planets.model.kepler import YEAR
+from skysift.planets.model.kepler import LUNAR_MONTH, YEAR
 from skysift.planets.series import Floats, Series
 
 SIDEREAL_DAY = 0.99726957
-LUNAR_MONTH = 29.530589
 MIN_NIGHTS, MAX_NIGHTS = 10, 700
 _CAMPAIGNS = 0.06
 _FIRST_DATE = 2_451_000.0

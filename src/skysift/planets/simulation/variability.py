@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skysift.planets.model.kepler import YEAR
+from skysift.planets.model.kepler import LUNAR_MONTH, YEAR
 from skysift.planets.series import Floats
-from skysift.planets.simulation.calendars import LUNAR_MONTH, SIDEREAL_DAY, Calendar
+from skysift.planets.simulation.calendars import SIDEREAL_DAY, Calendar
 from skysift.planets.simulation.companions import log_uniform
 
 
