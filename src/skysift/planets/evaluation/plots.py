@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLOURS = {"fap": ORANGE, "cnn": GREEN, "neural": BLUE}
-_BINS = 12
+_MOST_BINS = 12
 _FEWEST = 10  # peaks in a bin, for its ratio to be drawn
 
 
@@ -92,7 +92,7 @@ def errors_by_threshold(evaluation: Evaluation) -> Figure:
         ax.plot(threshold, planets.searchsorted(threshold), color=INK, label="missed")
         ax.set(yscale="log", ylim=(0.7, 3 * len(peaks)))
     figure.axes[0].set_ylabel("Errors")
-    figure.axes[0].legend(loc="lower right")
+    figure.axes[0].legend(loc="upper right", ncols=2)
     return figure
 
 
@@ -104,7 +104,8 @@ def quality_by(evaluation: Evaluation, quantity: Literal["period", "power"]) -> 
     for judge, peaks in evaluation.test.peaks.items():
         values, kept = getattr(peaks, quantity), peaks.score >= evaluation.thresholds[judge]
         low, high = np.quantile(values[peaks.is_planet], [0.002, 0.998])
-        edges = np.geomspace(max(low, 1e-3), 1.001 * high, _BINS + 1)
+        bins = int(np.clip(peaks.is_planet.sum() // (2 * _FEWEST), 2, _MOST_BINS))
+        edges = np.geomspace(max(low, 1e-3), 1.001 * high, bins + 1)
         hits = np.histogram(values[kept & peaks.is_planet], edges)[0]
         for ax, among in ((precision, kept), (recall, peaks.is_planet)):
             total = np.histogram(values[among], edges)[0]
@@ -143,7 +144,7 @@ def search_errors(evaluation: Evaluation) -> Figure:
     for ax, title in ((found, "Planets found"), (false, "False planets"), (missed, "Missed")):
         ax.set(title=title, xlabel="Companions of the star")
         ax.set_xticks(place, names)
-    found.legend(loc="upper left")
+    figure.legend(*found.get_legend_handles_labels(), loc="outside upper right", ncols=4)
     return figure
 
 
