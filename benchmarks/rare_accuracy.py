@@ -5,7 +5,6 @@ two figures there. About one CPU minute.
 """
 
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +32,8 @@ from skysift.rare.rbf import train_rbf
 GRID = Grid()
 SHIPPED = rare.Classifier.from_file(stored_model(None))
 PAPER_SAMPLE = 12_000
+# In its source, this spectrum has lost its peaks beyond 8,000 Å. It counts in the main figures.
+DAMAGED = "Teegarden_kesseli2019"
 UNITS = (10, 20, 30, 60, 102, 200)
 
 
@@ -58,18 +59,6 @@ def completeness(models, binaries, others):
     print_table(["model", "above 0.5", "missed at 1 false in 1,000", "false above 0.5"], rows)
 
 
-def by_property(binaries):
-    found, rows = log_odds(SHIPPED, binaries) > 0, []
-    edges = {"snr": (5, 10, 20, 50), "ratio": (0.3, 0.6, 2.5, 5), "teff": (0, 1e4, 3e4, 1e5)}
-    for name, bounds in edges.items():
-        for low, high in pairwise(bounds):
-            inside = (binaries.columns[name] >= low) & (binaries.columns[name] < high)
-            rows.append(
-                [f"{name} {low:g}-{high:g}", int(inside.sum()), f"{found[inside].mean():.1%}"]
-            )
-    print_table(["composites", "number", "above 0.5"], rows)
-
-
 def decomposition(stars):
     binaries = GRID.bin([composites(stars, 1000, snr=(20, 20), seed=2)])
     fits, truth = Decomposer(SHIPPED.basis).fit(binaries), binaries.columns
@@ -80,6 +69,16 @@ def decomposition(stars):
         ["Teff within 10%", "subtype within 1", "both", "Teff within its error"],
         [[f"{share.mean():.1%}" for share in shares]],
     )
+
+
+def by_star(stars, binaries):
+    found, rows = log_odds(SHIPPED, binaries) > 0, []
+    for number, name in enumerate(stars.id):
+        own = binaries.columns["m_star"] == number
+        rows.append(
+            [name, stars.columns["subclass"][number], int(own.sum()), int(np.sum(~found[own]))]
+        )
+    print_table(["M star", "type", "composites", "missed"], rows)
 
 
 def paper_experiments(train, held_out, network, picture):
@@ -148,11 +147,13 @@ if __name__ == "__main__":
     completeness(models, binaries, others)
     print("With every held-out white-dwarf model equally likely:\n")
     completeness(models, GRID.bin([composites(stars, 3000, any_model=True, seed=1)]), others)
-    by_property(binaries)
+    by_star(stars, binaries)
 
     table = rare.evaluate([*negatives, bundle("rare/wdms_real")], jobs=1)
     print_table(table.to_table().colnames, [list(row) for row in table.to_table()])
     print(table.spectra[table.is_target], end="\n\n")
     decomposition(stars)
+    print(f"Without {DAMAGED}:\n")
+    decomposition(stars[stars.id != DAMAGED])
     held_out = paper_sample("validation", seed=6)
     paper_experiments(simulated, held_out, network, sys.argv[1:] and sys.argv[1])

@@ -15,7 +15,7 @@ from skysift import rare
 from skysift.spectra import Spectra, read_bundle, with_errors, write_bundle
 from skysift.spectra.read import read_spectra
 
-SIZES = (5000, 50_000)
+SIZES = (3000, 30_000)
 
 
 def survey(count):

@@ -60,5 +60,5 @@ def composites(stars: Spectra, count: int, snr=(5, 50), *, any_model=False, seed
     flux += np.sqrt(np.maximum(sigma**2 - own**2, 0)) * rng.standard_normal(flux.shape)
     columns = {name: models.columns[name][model] for name in ("teff", "logg")}
     columns |= {"is_da": is_da[model], "subtype": subtype(stars)[star], "ratio": ratio[:, 0]}
-    columns |= {"snr": target[:, 0], "label": np.full(count, "wdms")}
+    columns |= {"m_star": star, "snr": target[:, 0], "label": np.full(count, "wdms")}
     return Spectra.from_arrays(PIXELS, flux, sigma**-2.0, columns=columns)

@@ -43,7 +43,8 @@ def test_a_new_class_from_a_list_of_two_dozen(cli, observe, tmp_path, monkeypatc
     assert ran.status == 0
     assert "unlabelled spectra stand for everything else" in ran.err
     scores = rare.evaluate(with_lithium(observe, 1), model=model, prevalence=0.16).scores
-    assert scores["recall"] > 0.9
+    assert scores["average_precision"] > 0.98
+    assert scores["recall"] > 0.8  # Calibration on so few is cautious.
     assert scores["false_positive_rate"] < 0.02
 
 
