@@ -12,11 +12,6 @@ from xpysom import XPySom
 from skysift import atlas
 from skysift.spectra.xp_calibration import PSEUDO_WAVELENGTH, photometer_matrix
 
-REPRESENTATIONS = (
-    *("coefficients", "pca-10", "pca", "flux", "fourier"),
-    *("wavelet-a1", "wavelet-a2", "wavelet-a3", "wavelet-d1", "regions"),
-)
-
 
 def load(name, *, without=()):
     with np.load(data_dir() / "rare" / f"{name}.npz") as bundle:
@@ -74,6 +69,15 @@ def classes(methods, splits):
         scores = [balanced_accuracy_score(pair[1]["label"], method(*pair)) for pair in pairs]
         table.append([name, float(np.mean(scores)), f"{np.std(scores) / np.sqrt(splits - 1):.3f}"])
     print_table(["method", f"balanced accuracy, {splits} splits", "standard error"], table)
+
+
+def representations(splits):
+    labelled, scores = load("xp_labelled", without=["errors"]), {}
+    for seed in range(splits):
+        for one in atlas.evaluate(labelled, seed=seed, jobs=1).assessments:
+            scores.setdefault(one.atlas.representation, []).append(one.balanced_accuracy)
+    table = sorted(([name, float(np.mean(s))] for name, s in scores.items()), key=lambda r: -r[1])
+    print_table(["representation", f"balanced accuracy, {splits} splits"], table)
 
 
 def reddened(bundle, seed):
@@ -136,7 +140,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--representations", action="store_true", help="compare them instead")
     if parser.parse_args().representations:
-        classes({name: ours(representation=name) for name in REPRESENTATIONS}, 5)
+        representations(3)
     else:
         methods = {
             "default": ours(),
