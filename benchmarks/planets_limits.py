@@ -1,8 +1,8 @@
 """`planets limits`: its cost, and how often fresh planets at its limits are really recovered.
 
 Each star is simulated on a calendar of 200 points. Planets of amplitude `k_limit`, at the table's
-periods and random phases, go into the star's residuals; into fresh draws of its activity and noise;
-and, if it has companions, into its velocities as observed. With --real, the stars are real ones.
+periods and random phases, go into the star's velocities as observed, and into fresh draws of its
+activity and noise. Its own companions stay in both. With --real, the stars are real ones.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from common import data_dir, print_table
 
 from skysift import planets
 from skysift.planets.searching import make_searcher
-from skysift.planets.sensitivity.injections import Host, is_same
+from skysift.planets.sensitivity.injections import is_same
 from skysift.planets.simulating import make_survey
 from skysift.planets.simulation.calendars import Calendar
 from skysift.planets.simulation.survey import observe
@@ -40,19 +40,18 @@ def simulated_stars(seed):
         calendar = Calendar(whole.time[rows], whole.rv_err[rows], instrument)
         simulated = observe(calendar, rng, f"simulated {number}")
         series = replace(simulated.series, indices={})
-        orbits = sum(companion.velocity(series.time) for companion in simulated.companions)
         again = partial(observe_again, series, simulated, calendar, rng.integers(2**32))
-        first = again(rng)
-        yield replace(first, rv=first.rv + orbits), again
+        yield again(rng), again
 
 
 def observe_again(series, simulated, calendar, noise_seed, rng):
-    """The star without companions: new activity, and its noise with a new sign each night."""
+    """The star with new activity, and its noise with a new sign each night."""
     noise = draw_noise(simulated.star, calendar, np.random.default_rng(noise_seed))
     night = np.cumsum(np.diff(series.time, prepend=series.time[0]) > 0.3)
     noise *= rng.choice([-1, 1], night[-1] + 1)[night]
     activity = draw_activity(simulated.star, series.time, rng).rv
-    return replace(series, rv=simulated.systematics + activity + noise)
+    orbits = sum(companion.velocity(series.time) for companion in simulated.companions)
+    return replace(series, rv=simulated.systematics + activity + noise + orbits)
 
 
 def recovered(limits, draw_series, trials, rng):
@@ -63,7 +62,11 @@ def recovered(limits, draw_series, trials, rng):
         series, period = draw_series(rng), limits.period[row]
         wave = limits.k_limit[row] * np.sin(2 * np.pi * (series.time / period + rng.random()))
         result = searcher.search_star(replace(series, rv=series.rv + wave))
-        found += any(is_same(planet.period, period, series.span) for planet in result.planets)
+        after, before = (
+            sum(is_same(planet.period, period, series.span) for planet in search.planets)
+            for search in (result, limits.search)
+        )
+        found += after > before
     return found / trials
 
 
@@ -97,16 +100,23 @@ def main():
         start = time.process_time()
         limits = planets.limits(series, jobs=1).stars[0]
         seconds = time.process_time() - start
-        residuals = Host.of(limits.search, make_searcher()).series
-        draws = [lambda _, x=residuals: x, again, limits.removed and (lambda _, x=series: x)]
+        draws = [lambda _, x=series: x, again]
         shares = [recovered(limits, draw, options.trials, rng) if draw else "" for draw in draws]
         without = int(np.isnan(limits.k_limit).sum())
         median = float(np.nanmedian(limits.k_limit))
-        star = [series.star, len(series), series.span, len(limits.removed)]
+        star = [
+            series.star,
+            len(series),
+            series.span,
+            len(limits.search.planets),
+            len(limits.injections.k),
+        ]
         rows.append([*star, seconds, median, without, *shares])
         print(*rows[-1], file=sys.stderr, flush=True)
-    headings = ["star", "points", "span (d)", "companions", "CPU (s)", "median limit (m/s)"]
-    print_table([*headings, "periods without", "residuals", "fresh noise", "as observed"], rows)
+    headings = ["star", "points", "span (d)", "planets", "injections", "CPU (s)"]
+    print_table(
+        [*headings, "median limit (m/s)", "periods without", "as observed", "fresh noise"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from astropy.table import Table
 from skysift import planets
 from skysift.core.errors import InputError
 from skysift.core.figures import new_figure
+from skysift.planets.astronomer.examine import examine
 from skysift.planets.model.kepler import YEAR, minimum_mass
 from skysift.planets.searching import make_searcher
 from skysift.planets.sensitivity.injections import Host, is_same
@@ -81,12 +82,12 @@ def test_masses_follow_from_the_amplitudes(made_up_search):
 def test_the_real_search_finds_planets_above_the_limit_and_not_far_below(judge):
     series, rng = make_star(k=30), np.random.default_rng(5)
     star = planets.limits(series, judge=judge, injections=100, jobs=1).stars[0]
-    assert [round(signal.period, 1) for signal in star.removed] == [7.3]
+    assert [round(signal.period, 1) for signal in star.search.planets] == [7.3]
     searcher = make_searcher(judge=judge)
     rows = np.flatnonzero((star.period < 30) & (abs(star.period - 7.3) > 1))[::4]
 
     def share(factor):
-        host = Host(series, searcher)  # its own planet is still in
+        host = Host(series, searcher)
         trials = zip(star.period[rows], factor * star.k_limit[rows], strict=True)
         return np.mean([host.recovers(period, k, 0.0, rng) for period, k in trials])
 
@@ -94,18 +95,44 @@ def test_the_real_search_finds_planets_above_the_limit_and_not_far_below(judge):
     assert share(0.35) <= 0.2
 
 
-def test_with_few_visits_a_planet_stays_in_and_does_not_pass_for_the_injected_one():
-    searcher = make_searcher()
-    host = Host.of(searcher.search_star(make_star(points=30, k=60)), searcher)
-    assert (len(host.kept), host.removed) == (1, ())
+@pytest.mark.parametrize("known", [[], [7.3]])
+def test_a_planet_stays_in_and_does_not_pass_for_the_injected_one(known):
+    searcher, series = make_searcher(known=known), make_star(k=30)
+    host = Host.of(searcher.search_star(series), searcher)
+    assert np.array_equal(host.series.rv, series.rv)
     assert not host.recovers(7.3, 0.01, 0.0, np.random.default_rng(0))
+    assert host.recovers(19.0, 10.0, 0.0, np.random.default_rng(0))
 
 
-def test_a_known_planet_is_taken_out_and_not_fitted_again():
-    searcher = make_searcher(known=[7.3])
-    host = Host.of(searcher.search_star(make_star(k=30)), searcher)
-    assert host.series.rv.std() < 2.5
-    assert not host.recovers(7.3, 0.01, 0.0, np.random.default_rng(0))
+def test_orbits_to_fit_mean_fewer_injections_unless_told(made_up_search):
+    def count(k, **options):
+        return len(planets.limits(make_star(k=k), jobs=1, **options).stars[0].injections.k)
+
+    assert count(0) > count(30) > count(30, known=[7.3]) > count(30, injections=60) == 60
+
+
+def test_known_planets_belong_to_one_star(tmp_path):
+    paths = [write(make_star(), tmp_path / name) for name in ("a.csv", "b.csv")]
+    with pytest.raises(InputError, match="known"):
+        planets.limits(paths, known=[7.3], jobs=1)
+
+
+def test_a_shared_name_picks_no_star(made_up_search):
+    found = planets.limits(make_star(), injections=50, jobs=1)
+    assert found["star"] is found.stars[0]
+    with pytest.raises(KeyError, match="2 stars"):
+        type(found)(2 * found.stars)["star"]
+
+
+def test_the_thesis_network_has_limits_only_at_its_periods():
+    series = planets.simulate(3, preset="thesis").series[2]
+    assert len(examine(series, make_searcher(judge="cnn").scope).fit.orbits) == 1
+    star = planets.limits(series, judge="cnn", injections=50, jobs=1).stars[0]
+    assert 10 < star.period.min() < 11 < 90 < star.period.max() < 100
+    assert not star.search.planets
+    assert 2 < star.k_limit.min() < star.k_limit.max() < 15  # no spike at that classical orbit
+    refused = Host(series, make_searcher(judge="cnn"))
+    assert not refused.recovers(4.2, 100.0, 0.0, np.random.default_rng(0))
 
 
 def test_only_the_right_period_counts():
@@ -138,6 +165,7 @@ def test_a_survey_gets_a_mean_map_and_a_link_to_each_star(made_up_search, cli, t
     page.get_by_role("link", name="star1").click()
     assert page.locator("section:target h2").inner_text().startswith("star1")
     assert page.locator("figure img").count() == 3
+    assert page.locator("th:has-text('limit near')").count() == 3  # none has one at 3,000 d
 
 
 @pytest.mark.parametrize(

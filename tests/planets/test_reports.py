@@ -119,6 +119,11 @@ def test_every_instrument_is_in_the_legend(star, ax):
     assert "_new" in names
 
 
+def test_an_index_is_marked_at_the_rejected_peak_too(star, ax):
+    assert not star.signals[-1].in_model
+    assert str(len(star.signals)) in [text.get_text() for text in star.plot_activity(ax).texts]
+
+
 def test_an_index_that_is_not_there_is_refused(star, ax):
     with pytest.raises(InputError, match="used: fwhm"):
         star.plot_activity(ax, index="halpha")

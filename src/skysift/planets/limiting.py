@@ -13,12 +13,11 @@ from skysift.planets.astronomer.examine import MIN_PERIOD
 from skysift.planets.read import ReadOptions
 from skysift.planets.searcher import Searcher
 from skysift.planets.searching import JudgeName, Known, make_searcher
-from skysift.planets.sensitivity.campaign import INJECTIONS, Campaign
+from skysift.planets.sensitivity.campaign import MAX_INJECTIONS, MIN_INJECTIONS, Campaign
 from skysift.planets.sensitivity.results import Limits
 from skysift.planets.series import Series
 from skysift.planets.sources import StarReader
 
-MIN_INJECTIONS, MAX_INJECTIONS = 50, 20_000
 MAX_ECC = 0.9
 
 
@@ -27,7 +26,7 @@ def limits(
     rv: Any = None,
     rv_err: Any = None,
     *,
-    injections: int = INJECTIONS,
+    injections: int | None = None,
     ecc: float = 0.0,
     judge: JudgeName = "neural",
     min_period: float = MIN_PERIOD,
@@ -46,13 +45,14 @@ def limits(
 ) -> Limits:
     """Find, at each period, the semi-amplitude at which `search` recovers 90% of planets.
 
-    Planets are injected one at a time into each star's residuals. One is recovered if the search
+    Planets are injected one at a time into each star's velocities. One is recovered if the search
     gives the verdict `planet` at its period. The other parameters are those of `search`.
 
     Parameters
     ----------
     injections
-        How many planets to try on each star. Each costs one search.
+        How many planets to try on each star. Each costs one search. By default 280, and fewer
+        where each search has orbits to fit.
     ecc
         Their eccentricity.
     max_period
@@ -96,16 +96,17 @@ def plan_limits(
     searcher: Searcher,
     options: ReadOptions,
     *,
-    injections: int = INJECTIONS,
+    injections: int | None = None,
     ecc: float = 0.0,
     combine: bool = False,
 ) -> Batch[Series, Limits]:
     """Describe the work of `limits`, to be collected in memory or streamed to a file."""
-    if not MIN_INJECTIONS <= injections <= MAX_INJECTIONS:
+    if injections is not None and not MIN_INJECTIONS <= injections <= MAX_INJECTIONS:
         raise InputError(f"--injections must be from {MIN_INJECTIONS} to {MAX_INJECTIONS:,}")
     if not 0 <= ecc <= MAX_ECC:
         raise InputError(f"--ecc must be from 0 to {MAX_ECC}")
-    reader, campaign = StarReader(options), Campaign(searcher, injections, ecc)
+    reader = StarReader(options, one_star=bool(searcher.scope.known))
+    campaign = Campaign(searcher, injections, ecc)
     return Batch(
         command="planets limits",
         sources=reader.sources(inputs, combine=combine),

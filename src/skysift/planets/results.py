@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from skysift.core.report import Report
+    from skysift.planets.sensitivity.results import StarLimits
+
+Star = TypeVar("Star", "StarResult", "StarLimits")
 
 COMPANIONS = (Verdict.PLANET, Verdict.CANDIDATE, Verdict.BINARY)
 """The verdicts that say that something orbits at a signal's period."""
@@ -46,6 +49,14 @@ _COLUMNS = {
     "fap": (None, ".2g", "Baluev's false-alarm probability, for white noise"),
     "fap_monte_carlo": (None, ".2g", "False-alarm probability from shuffled velocities"),
 }
+
+
+def star_named(name: str, stars: Iterable[Star]) -> Star:
+    """The one star of this name."""
+    found = [star for star in stars if star.star == name]
+    if len(found) != 1:
+        raise KeyError(f"{len(found)} stars are named {name!r}; choose from `.stars`")
+    return found[0]
 
 
 def velocity_of(signal: Signal, time: Floats) -> Floats:
@@ -201,10 +212,7 @@ class SearchResult:
         return cls(stars, tuple(failures), settings or {})
 
     def __getitem__(self, name: str) -> StarResult:
-        found = [star for star in self.stars if star.star == name]
-        if len(found) != 1:
-            raise KeyError(f"{len(found)} stars are named {name!r}; choose from `.stars`")
-        return found[0]
+        return star_named(name, self.stars)
 
     @property
     def signals(self) -> list[Signal]:

@@ -16,8 +16,9 @@ def limits(
     inputs: common.Inputs,
     output: common.Output = None,
     injections: Annotated[
-        int, typer.Option(metavar="N", help="How many planets to try on each star.")
-    ] = 280,
+        int | None,
+        typer.Option(metavar="N", help="How many planets to try on each star. By default 50-280."),
+    ] = None,
     ecc: Annotated[float, typer.Option(metavar="E", help="Their eccentricity.")] = 0.0,
     judge: options.Judge = "neural",
     min_period: options.MinPeriod = 0.5,

@@ -144,6 +144,7 @@ def search_errors(evaluation: Evaluation) -> Figure:
     for ax, title in ((found, "Planets found"), (false, "False planets"), (missed, "Missed")):
         ax.set(title=title, xlabel="Companions of the star")
         ax.set_xticks(place, names)
+        ax.locator_params(axis="y", integer=True)
     figure.legend(*found.get_legend_handles_labels(), loc="outside upper right", ncols=4)
     return figure
 

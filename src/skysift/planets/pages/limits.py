@@ -12,7 +12,7 @@ from skysift.planets.pages import star as star_page
 from skysift.planets.pages.search import STARS_LISTED, failed, given
 from skysift.planets.plots.figures import PAGE_WIDTH, PAPER_WIDTH, heading, single_figure
 from skysift.planets.sensitivity.results import Limits, StarLimits
-from skysift.planets.wording import counted, readable_limits, short_period
+from skysift.planets.wording import counted, readable_limits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,8 +63,12 @@ def _survey_blocks(limits: Limits) -> list[Html]:
     table["visits"] = [len(star.search.solution.epochs) for star in limits.stars]
     for days in _LANDMARKS:
         k = [_limit_near(star, days) for star in limits.stars]
-        table[f"limit near {days:,} d"] = Column(k, unit="m/s", format=".2f")
-    caption = "The share of planets that would have been found, averaged over the stars."
+        if np.isfinite(k).any():
+            table[f"limit near {days:,} d"] = Column(k, unit="m/s", format=".2f")
+    caption = (
+        "The share of planets that would have been found, averaged over the stars. A star adds "
+        "nothing at periods where it has no limit."
+    )
     return [
         report.section(
             "Completeness", report.figure(single_figure(limits.plot, PAGE_WIDTH, 4.4), caption)
@@ -89,15 +93,10 @@ def _map(star: StarLimits) -> Html:
 
 def _method(star: StarLimits) -> str:
     shape = f"of eccentricity {star.ecc:g}" if star.ecc else "on circular orbits"
-    periods = ", ".join(short_period(signal.period) for signal in star.removed)
-    less = f", less the {'orbit' if len(star.removed) == 1 else 'orbits'} at {periods} d" * bool(
-        periods
-    )
     return (
         f"{counted(len(star.injections.k), 'planet')} {shape} went one at a time into the star's "
-        f"velocities{less}. One counts as recovered if the search calls it a planet, at its period."
-        + " Near an orbit that was taken out, the limits are too hopeful."
-        * bool(periods)
+        "velocities as observed. One counts as recovered if the search calls it a planet, at its "
+        "period."
     )
 
 

@@ -70,7 +70,7 @@ def _height(period: Floats, k: Floats, ecc: Floats | float, stellar_mass: float 
 
 @plot_style()
 def plot_survey_completeness(stars: Sequence[StarLimits], ax: Axes | None = None) -> Axes:
-    """Draw the share recovered, averaged over stars. Beyond a star's span, it finds nothing."""
+    """Draw the share recovered, averaged over stars. Where a star has no limit, it counts as 0."""
     ax = axes_or_new(ax, 7.5, 4.4)
     within = [star.period[: len(star.reached)] for star in stars]
     period = np.geomspace(min(p[0] for p in within), max(p[-1] for p in within), _ROWS)
@@ -78,7 +78,7 @@ def plot_survey_completeness(stars: Sequence[StarLimits], ax: Axes | None = None
     k = np.geomspace(min(typical) / 4, max(typical) * 10, _ROWS)
     total = np.zeros((_ROWS, _ROWS))
     for star, own in zip(stars, within, strict=True):
-        share = star.completeness.share(k[:, None])
+        share = star.completeness.share(k[:, None]) * star.reached
         total += [np.interp(np.log(period), np.log(own), row, right=0) for row in share]
     _draw_map(ax, period, k, total / len(stars), f"Share recovered, mean of {len(stars):,} stars")
     found = [s for star in stars for s in star.search.signals if s.verdict in COMPANIONS]

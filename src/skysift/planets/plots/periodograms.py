@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from skysift.core.figures import GREY, INK, PURPLE, axes_or_new, literal, plot_style
-from skysift.planets.judging.signal import Signal, Verdict
+from skysift.planets.judging.signal import Signal
 from skysift.planets.plots import curves
 from skysift.planets.plots.style import SLATE, VERDICT_COLOURS, period_axis
 from skysift.planets.results import Solution, StarResult
@@ -73,9 +73,7 @@ def plot_index(star: StarResult, name: str, ax: Axes | None = None) -> Axes:
     """Draw an activity index's periodogram, with a line at each signal of the velocities."""
     ax = axes_or_new(ax, 8, 2.6)
     _draw(ax, star.solution, *curves.index_spectrum(star.solution, name, _BINS))
-    mark_signals(
-        ax, star, [s for s in star.signals if s.orbit is not None and s.verdict != Verdict.NOISE]
-    )
+    mark_signals(ax, star, [signal for signal in star.signals if signal.orbit is not None])
     ax.set_title(literal(index_heading(name)), fontsize=9)
     return ax
 

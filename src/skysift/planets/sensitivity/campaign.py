@@ -9,6 +9,7 @@ import numpy as np
 
 from skysift.core.errors import InputError
 from skysift.core.progress import Progress
+from skysift.planets.astronomer.proposals import CLOSEST_ORBITS
 from skysift.planets.judging.verdicts import BINARY_MASS
 from skysift.planets.model import kepler
 from skysift.planets.searcher import Searcher
@@ -17,8 +18,10 @@ from skysift.planets.sensitivity.injections import Host
 from skysift.planets.sensitivity.results import Injections, Limits, StarLimits
 from skysift.planets.series import Floats, Series
 
-INJECTIONS = 280
+MIN_INJECTIONS, MAX_INJECTIONS = 50, 20_000
 
+_INJECTIONS = 280  # by default, for a star without signals
+_COST_OF_AN_ORBIT = 0.6  # in searches of such a star
 _PERIODS = 60
 _RHYTHMS = np.array([1.0, kepler.YEAR / 2, kepler.YEAR])  # days; each gets a row of its own
 _SIGMAS = 9.0  # a first guess at the K that is recovered half the time, in its errors
@@ -32,7 +35,7 @@ class Campaign:
     """A search, and how many planets of what eccentricity to try it on for each star."""
 
     searcher: Searcher
-    injections: int = INJECTIONS
+    injections: int | None = None
     ecc: float = 0.0
 
     def __call__(self, stars: Sequence[Series]) -> Limits:
@@ -51,16 +54,16 @@ class Campaign:
         period = every[every < span]
         heaviest = _amplitude(BINARY_MASS, period, self.ecc, result.series.stellar_mass or 1.0)
         guess = np.minimum(_SIGMAS * host.amplitude_error(period), heaviest)
-        awkward = _awkwardness(period, span, [signal.period for signal in host.kept])
+        awkward = _awkwardness(period, span, [signal.period for signal in host.signals])
         model = CompletenessModel(period, guess, awkward)
         # A row stands for the periods around it, and so averages over the noise at each of them.
         reach = np.log(every[-1] / every[0]) / (2 * _PERIODS) * (1 - awkward)
 
         rng = np.random.default_rng(self.searcher.seed)
-        done = Injections.none()
+        done, injections = Injections.none(), self.injections or self._affordable(host)
         completeness = model.fit(done.row, done.k, done.recovered)
-        with Progress(f"injecting into {len(series):,} points", self.injections) as progress:
-            for size in map(len, np.array_split(range(self.injections), _ROUNDS)):
+        with Progress(f"injecting into {len(series):,} points", injections) as progress:
+            for size in map(len, np.array_split(range(injections), _ROUNDS)):
                 row, k = _next_round(completeness, done, size, rng)
                 k = np.minimum(k, 0.9 * heaviest[row])
                 days = period[row] * np.exp(reach[row] * rng.uniform(-1, 1, size))
@@ -71,7 +74,13 @@ class Campaign:
 
         limit = completeness.amplitude(LEVEL)
         reached = (limit < heaviest) & ~_is_disproved(limit, done)
-        return StarLimits(result, every, completeness, reached, done, self.ecc, host.removed)
+        return StarLimits(result, every, completeness, reached, done, self.ecc)
+
+    def _affordable(self, host: Host) -> int:
+        """As many injections as take about the same time, however many orbits each search fits."""
+        cost = 1 + _COST_OF_AN_ORBIT * len(host.signals)
+        passes = 2 if self.searcher.scope.known else 1  # one blind, and one with the known planets
+        return max(round(_INJECTIONS / (cost * passes)), MIN_INJECTIONS)
 
     def _periods(self, span: float) -> Floats:
         """The middles of even steps in log period, and the calendar's own rhythms."""
@@ -96,9 +105,16 @@ def _amplitude(msini: float, period: Floats, ecc: float, stellar_mass: float) ->
 
 
 def _awkwardness(period: Floats, span: float, taken: Sequence[float]) -> Floats:
-    """Near 1 at the calendar's rhythms, at periods that are taken, and towards the span."""
-    turns = span * np.abs(1 / period[:, None] - 1 / np.append(_RHYTHMS, taken)).min(axis=1)
-    awkward: Floats = np.maximum(np.exp(-0.5 * (turns / 0.6) ** 2), (period / span) ** 1.5)
+    """Near 1 at the calendar's rhythms, beside periods that are taken, and towards the span.
+
+    A companion's eccentricity can absorb a planet at half its period, so that is taken too.
+    """
+    rhythms = np.concatenate([_RHYTHMS, taken, np.divide(taken, 2)])
+    turns = span * np.abs(1 / period[:, None] - 1 / rhythms).min(axis=1)
+    crowded = (np.abs(np.log(period[:, None] / taken)) < 2 * CLOSEST_ORBITS).any(axis=1)
+    awkward: Floats = np.max(
+        [np.exp(-0.5 * (turns / 0.6) ** 2), (period / span) ** 1.5, 0.7 * crowded], axis=0
+    )
     return awkward
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysift.core.errors import Failure
-from skysift.planets.judging.signal import Signal
 from skysift.planets.model.epochs import Integers
 from skysift.planets.model.kepler import minimum_mass
-from skysift.planets.results import StarResult
+from skysift.planets.results import StarResult, star_named
 from skysift.planets.sensitivity.completeness import LEVEL, Completeness
 from skysift.planets.series import Floats
 
@@ -64,8 +63,6 @@ class StarLimits:
         For the periods within the span: the fitted model, and whether it gets to 90%.
     ecc
         The eccentricity of the injected planets.
-    removed
-        The companions that were taken out before injecting.
     """
 
     search: StarResult
@@ -74,7 +71,6 @@ class StarLimits:
     reached: NDArray[np.bool_] = field(repr=False)
     injections: Injections = field(repr=False)
     ecc: float
-    removed: tuple[Signal, ...] = field(repr=False)
 
     @property
     def star(self) -> str:
@@ -163,7 +159,7 @@ class Limits:
         return cls(stars, tuple(failures), settings or {})
 
     def __getitem__(self, name: str) -> StarLimits:
-        return {star.star: star for star in self.stars}[name]
+        return star_named(name, self.stars)
 
     def to_table(self) -> Table:
         """One row for each star and period."""

@@ -28,7 +28,7 @@ from skysift.planets.thesis.judges import CnnJudge
 from skysift.planets.thesis.stars import NIGHTS, PERIODS
 
 SCOPE = Scope(*PERIODS, max_fap=MAX_FAP)
-"""The periods at which the network accepts planets, with the white noise that it fits them in."""
+"""Where `limits` injects planets for the network, and the white noise of its first guess."""
 
 _LEEWAY = 0.1  # of the number of nights, and of the span
 _LONGEST_GAP = 6.0  # days
