@@ -162,3 +162,42 @@ def test_optical_spectra_of_two_surveys_share_a_map(data_dir):
     clear = (sdss["snr"] > 5) & np.isin(sdss["label"], ["m_star", "other_star"])
     quasars = (sdss["snr"] > 5) & (sdss["label"] == "quasar")
     assert np.median(placed.outlier_score[quasars]) > np.median(placed.outlier_score[clear])
+
+
+def test_an_archive_table_brings_its_own_labels(simulate):
+    bundle = simulate(100)
+    blue, red = np.hsplit(bundle["coefficients"], 2)
+    names = ["source_id", "bp_coefficients", "rp_coefficients", "label"]
+    table = Table([bundle["id"], blue, red, bundle["label"]], names=names)
+    assert atlas.train(table, supervised=False).votes.sum() == 100
+
+
+def test_a_table_with_a_row_per_wavelength_holds_many_sources(simulate):
+    bundle = without(simulate(100), "label")
+    trained = atlas.train(bundle, representation="flux")
+    sampled = calibrate(XpSpectra.from_arrays(bundle["coefficients"][:3], id=bundle["id"][:3]))
+    table = Table({"source_id": np.repeat(sampled.id, 343), "flux": sampled.values.ravel()})
+    table["wavelength"] = np.tile(np.arange(336.0, 1021, 2), 3)
+    placed = atlas.place(table, trained)
+    assert placed.id.tolist() == bundle["id"][:3].tolist()
+    np.testing.assert_array_equal(placed.unit, atlas.place(bundle, trained).unit[:3])
+
+
+def test_positions_and_running_numbers_are_no_features():
+    others = ["l", "b", "ecl_lon", "GLAT", "_RAJ2000", "random_index", "recno", "ref_epoch"]
+    values = np.random.default_rng(0).normal(size=(60, 10))
+    catalogue = Table(values, names=["bp_rp", "parallax", *others])
+    assert atlas.train(catalogue).chart.domain.names == ("bp_rp", "parallax")
+    assert atlas.train(Table(values[:, :2], names=["B", "L"])).chart.domain.names == ("b", "l")
+
+
+def test_labels_in_memory_match_designations(simulate, plain_map):
+    bundle = simulate(100)
+    bundle["id"] = np.char.add("Gaia DR3 ", bundle["id"].astype(str))
+    labels = {"id": bundle["id"], "label": bundle.pop("label")}
+    for given in (labels, Table(labels).to_pandas()):
+        assert atlas.train(bundle, labels=given, supervised=False).votes.sum() == 100
+    with pytest.raises(InputError, match="matched by id"):
+        atlas.train(bundle, labels=labels["label"])
+    with pytest.raises(InputError, match="trained without labels"):
+        atlas.evaluate(bundle, plain_map, labels=labels)

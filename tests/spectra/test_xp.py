@@ -6,7 +6,9 @@ import gaiaxpy
 import numpy as np
 import pandas as pd
 import pytest
-from astropy.table import Table
+from astropy.io import fits
+from astropy.io.votable import tree
+from astropy.table import Table, vstack
 
 from skysift.core.errors import InputError
 from skysift.spectra import xp_files
@@ -205,3 +207,54 @@ def test_the_parts_of_a_text_file_hold_each_source_once(tmp_path):
     ids = [name for part in parts for batch in xp_files.iter_xp(path, part) for name in batch.id]
     assert len(parts) > 5
     assert ids == [IDS[0] + number for number in range(50)]
+
+
+def sampled_table(level):
+    flux = np.linspace(1e-17, 2e-17, 343) * level
+    return Table({"wavelength": np.arange(336.0, 1021, 2), "flux": flux, "flux_error": flux / 9})
+
+
+def write_combined(path, ids):
+    """A table for each source, named in its header."""
+    tables = [sampled_table(level + 1) for level in range(len(ids))]
+    if path.suffix == ".fits":
+        extensions = list(map(fits.table_to_hdu, tables))
+        for extension, source in zip(extensions, ids, strict=True):
+            extension.header.update({"SOURCEID": source} if source else {})
+        fits.HDUList([fits.PrimaryHDU(), *extensions]).writeto(path)
+        return
+    document = tree.VOTableFile()
+    for table, source in zip(tables, ids, strict=True):
+        document.resources.append(resource := tree.Resource())
+        resource.tables.append(element := tree.TableElement.from_table(document, table))
+        if source:
+            named = tree.Param(document, name="source_id", datatype="long", value=source)
+            element.params.append(named)
+    document.to_xml(str(path))
+
+
+@pytest.mark.parametrize("ending", ["fits", "xml"])
+def test_a_combined_download_is_read_whole(tmp_path, ending):
+    write_combined(path := tmp_path / f"renamed.{ending}", [*IDS, 7])
+    spectra = read_xp(path)
+    assert is_xp(path)
+    assert spectra.id.tolist() == [*IDS, 7]
+    np.testing.assert_allclose(spectra.values[:, 0], [1e-17, 2e-17, 3e-17], rtol=1e-6)
+
+    whole = path.read_bytes()
+    for lost in (3000, 11531):  # within the last table, and just before it
+        path.write_bytes(whole[:-lost])
+        with pytest.raises(InputError, match="again"):
+            read_xp(path)
+    write_combined(path := tmp_path / f"XP_SAMPLED_COMBINED.{ending}", [None, None])
+    with pytest.raises(InputError, match="which source"):
+        read_xp(path)
+
+
+@pytest.mark.parametrize("ending", ["csv", "fits"])
+def test_a_label_column_is_kept(tmp_path, ending):
+    table = vstack([sampled_table(1), sampled_table(2)])
+    table["source_id"], table["Label"] = np.repeat(IDS, 343), np.repeat(["star", "quasar"], 343)
+    table["source_id", "wavelength", "flux", "flux_error", "Label"].write(tmp_path / f"a.{ending}")
+    assert is_xp(tmp_path / f"a.{ending}")
+    assert read_xp(tmp_path / f"a.{ending}").columns["label"].tolist() == ["star", "quasar"]

@@ -132,6 +132,8 @@ def evaluate(
             if size is not None or band != "both":
                 raise InputError("a trained map has its own size and band: leave them out")
             atlas = Atlas.load(model)
+            if table is not None and not atlas.classes:
+                raise InputError("the map was trained without labels, so it gives none to compare")
             passes = Passes(sources, atlas.chart.domain, table, workers)
             assessment = _assessed(atlas, passes.total("Placing", partial(_measure, atlas)))
             if table is not None and not assessment.confusion.any():

@@ -21,7 +21,8 @@ ID_COLUMNS = ("id", "source_id", "name", "object_id", "objid", "designation")
 
 _ERROR = re.compile(r"(.+)_(?:err|error)|e_(.+)")
 _NO_MEASUREMENT = re.compile(
-    r"|.*_id|.*objid|unnamed.*|index|is_test|(ra|de|decl?)_?(j2000|icrs|deg)?"
+    r"|.*_id|.*objid|unnamed.*|(random_)?index|recno|is_test|ref_epoch"
+    r"|_?(ra|de|decl?)_?(j2000|icrs|deg)?|_?(g|e|gal_|ecl_)(lon|lat)"
 )
 
 
@@ -76,6 +77,8 @@ class FeatureTable:
             if (match := _ERROR.fullmatch(name)) and (match[1] or match[2]) in table.colnames
         }
         reserved = {key, *text.values(), *error_of.values()}
+        if {"l", "b"} <= set(table.meta["written"].values()):  # Galactic; L and B are magnitudes
+            reserved |= {"l", "b"}
         measured = {
             name: numbers(table[name])
             for name in table.colnames

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -34,9 +36,17 @@ class Labels:
         from skysift.core.tables import find_column, read_table, strings, tidy
         from skysift.spectra.labels import SPELLINGS
 
-        in_memory = isinstance(given, Table)
-        table = tidy(Table(given, copy=False)) if in_memory else read_table(given)
-        origin = "the labels" if in_memory else given
+        if isinstance(given, str | os.PathLike):
+            table, origin = read_table(given), str(given)
+        elif isinstance(given, Table | Mapping):
+            table, origin = tidy(Table(given, copy=False)), "the labels"
+        elif hasattr(given, "itertuples"):
+            table, origin = tidy(Table.from_pandas(given)), "the labels"
+        else:
+            raise InputError(
+                "labels are matched by id: give a table such as {'id': ids, 'label': labels}. "
+                "The rows of an array have the ids 0, 1, 2, ..."
+            )
         key = find_column(table, *ID_COLUMNS, "file", "filename")
         label = find_column(table, *SPELLINGS["label"], "main_type", "otype")
         if key is None or label is None:
@@ -50,7 +60,7 @@ class Labels:
         if len(labels) == 0:
             raise InputError(f"{origin}: no row has both an id and a label")
         ids = np.char.strip(exact_ids(np.asarray(rows)).astype(np.str_))
-        ids = np.array([re.sub(r"(?i)^gaia e?dr\d ", "", name) for name in ids.tolist()])
+        ids = np.array(list(map(_without_release, ids.tolist())))
         order = np.lexsort((labels, ids))
         ids, labels = ids[order], labels[order]
         if (clash := np.flatnonzero((ids[1:] == ids[:-1]) & (labels[1:] != labels[:-1]))).size:
@@ -62,7 +72,7 @@ class Labels:
         """Return the sample with these labels in place of its own."""
         found = self._of(sample.id.astype(np.str_))
         if sample.id.dtype.kind == "U":
-            for shorten in (_file_name, _stem):
+            for shorten in (_without_release, _file_name, _stem):
                 if (unmatched := np.flatnonzero(found == "")).size:
                     found[unmatched] = self._of(np.array(list(map(shorten, sample.id[unmatched]))))
         return replace(sample, label=found)
@@ -70,6 +80,10 @@ class Labels:
     def _of(self, ids: NDArray[Any]) -> NDArray[np.str_]:
         rows = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
         return np.where(self.ids[rows] == ids, self.labels[rows], "")
+
+
+def _without_release(name: str) -> str:
+    return re.sub(r"(?i)^gaia e?dr\d ", "", name)
 
 
 def _file_name(name: str) -> str:

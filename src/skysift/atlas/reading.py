@@ -12,8 +12,8 @@ from skysift.core.errors import InputError
 from skysift.core.inputs import Source, find_sources, open_binary
 from skysift.spectra import Spectra, inputs
 from skysift.spectra.bundle import Bundle
-from skysift.spectra.xp import SAMPLES, XpSpectra
-from skysift.spectra.xp_files import is_xp, iter_xp, text_parts, xp_from_table
+from skysift.spectra.xp import XpSpectra
+from skysift.spectra.xp_files import is_xp, is_xp_table, iter_xp, text_parts, xp_from_table
 
 Raw: TypeAlias = XpSpectra | Spectra | FeatureTable
 
@@ -145,11 +145,8 @@ def _in_memory(data: Any, name: str) -> Raw:
     from skysift.core.tables import tidy
 
     table = tidy(Table.from_pandas(data) if is_pandas else Table(data, copy=False))
-    if {"bp_coefficients", "rp_coefficients"} & set(table.colnames):
+    if is_xp_table(table):
         return xp_from_table(table, name=name)
-    if not is_one_spectrum(table):
-        return FeatureTable.from_table(table)
-    per_source = "flux" in table.colnames and "source_id" in table.colnames
-    if per_source and np.size(table["flux"][0]) in SAMPLES.values():
-        return xp_from_table(table, name=name)
-    return inputs.as_spectra(table, name)
+    if is_one_spectrum(table):
+        return inputs.as_spectra(table, name)
+    return FeatureTable.from_table(table)

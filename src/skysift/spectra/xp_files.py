@@ -8,9 +8,11 @@ from __future__ import annotations
 import csv
 import gzip
 import re
+import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BufferedIOBase
 from os import PathLike
 from pathlib import Path
@@ -38,6 +40,8 @@ BLOCK_BYTES = 2**24
 
 _OPENING_BYTES = 2**16
 _IDS = ("source_id", "sourceid", "id")
+_LABELS = ("label", "class")
+_TEXTS = (*_IDS, *_LABELS, "solution_id")
 _ARRAYS = (
     *(f"{band}_{part}" for band in ("bp", "rp") for part in ("coefficients", "coefficient_errors")),
     *("wavelength", "flux", "flux_error"),
@@ -72,7 +76,11 @@ def is_xp(path: str | PathLike[str]) -> bool:
     is_long = b"wavelength" in opening
     if not is_long:  # A catalogue may have a flux_error too, but not an array of them.
         return b"source_id" in opening and bool(_ARRAY_CELL.search(opening))
-    return b"source_id" in opening and b",336.0," in opening
+    return bool(re.search(rb"source_?id", opening)) and all(
+        re.search(rb"[,>]%d(\.0)?[,<]" % nanometres, opening)
+        or struct.pack(">d", nanometres).lower() in opening  # as FITS stores it
+        for nanometres in (336, 338, 340)
+    )
 
 
 def read_xp(path: str | PathLike[str]) -> XpSpectra:
@@ -97,9 +105,7 @@ def iter_xp(
     elif _is_text(opening):
         batches = _text_batches(path, opening, part, name)
     else:
-        from skysift.core.tables import read_table
-
-        batches = iter([xp_from_table(read_table(path), name=name)])
+        batches = _table_batches(path, name)
     count = 0
     for batch in batches:
         count += len(batch)
@@ -130,12 +136,28 @@ def _is_text(opening: bytes) -> bool:
     return not opening.lstrip(b"\xef\xbb\xbf \r\n").startswith(marks)
 
 
+def is_xp_table(table: Table) -> bool:
+    """Whether a table with lower-case column names holds BP/RP spectra."""
+    from skysift.core.tables import numbers
+
+    if {"bp_coefficients", "rp_coefficients"} & set(table.colnames):
+        return True
+    if "flux" not in table.colnames or len(table) == 0:
+        return False
+    if np.ndim(table["flux"][0]) > 0:
+        return "source_id" in table.colnames and np.size(table["flux"][0]) in SAMPLES.values()
+    if "wavelength" not in table.colnames:
+        return False
+    nanometres = np.unique(numbers(table["wavelength"]))
+    return len(nanometres) in SAMPLES.values() and np.allclose(nanometres[[0, -1]], [336, 1020])
+
+
 def xp_from_table(table: Table, *, name: str = "") -> XpSpectra:
     """Read an Astropy table that has the archive's columns. `name` stands in for an id."""
     from skysift.core.tables import strings
 
     columns = {column.lower(): table[column] for column in table.colnames}
-    texts = {key: strings(columns[key]) for key in (*_IDS, "solution_id") if key in columns}
+    texts = {key: strings(columns[key]) for key in _TEXTS if key in columns}
     arrays = {key: _stack_cells(key, columns[key]) for key in _ARRAYS if key in columns}
     described = {str(key).lower(): value for key, value in table.meta.items()}
     return _assemble(texts, arrays, str(described.get("sourceid", name)))
@@ -148,6 +170,24 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
             yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError("the gzip file is damaged or cut short: download it again") from error
+
+
+def _table_batches(path: Path, name: str) -> Iterator[XpSpectra]:
+    from skysift.spectra.xp_combined import tables_in
+
+    found = [xp_from_table(table, name=name) for table in tables_in(path) if _has_spectra(table)]
+    if not found:
+        raise InputError("no table has bp_coefficients or flux: give a Gaia XP table")
+    if len(found) > 1 and any(name in batch.id.tolist() for batch in found):
+        raise InputError(
+            "the file has several tables, and they do not say which source each is of: "
+            "download the spectra with the RAW data structure"
+        )
+    yield XpSpectra.concatenate(found)
+
+
+def _has_spectra(table: Table) -> bool:
+    return any(column.lower() in _ARRAYS for column in table.colnames)
 
 
 def _bundle_batches(path: Path, rows: slice, name: str) -> Iterator[XpSpectra]:
@@ -205,7 +245,7 @@ def _parse_block(block: bytes, names: list[str], delimiter: str, name: str) -> X
     from pyarrow import compute
     from pyarrow import csv as arrow_csv
 
-    wanted = [column for column in names if column in (*_IDS, "solution_id", *_ARRAYS)]
+    wanted = [column for column in names if column in (*_TEXTS, *_ARRAYS)]
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(re.sub(rb"\n[ \t]+(?=[\r\n]|\Z)", b"\n", block)),
@@ -294,13 +334,18 @@ def _assemble(
         if ids is None:
             raise InputError("the table has no source_id column: add it to the query")
         is_dr4 = any(text.startswith(_DR4_SOLUTIONS) for text in texts.get("solution_id", ()))
-        return _continuous(arrays, ids, "dr4" if is_dr4 else "dr3")
-    if "flux" not in arrays:
+        spectra = _continuous(arrays, ids, "dr4" if is_dr4 else "dr3")
+    elif "flux" in arrays:
+        if ids is None:
+            in_name = re.search(r"(?:^|DR\d[ _])(\d{1,19})\b", name)
+            ids = _source_ids(np.full(count, in_name[1] if in_name else name))
+        spectra = _sampled(arrays, ids)
+    else:
         raise InputError("the table has neither bp_coefficients nor flux: give a Gaia XP table")
-    if ids is None:
-        in_name = re.search(r"(?:^|DR\d[ _])(\d{1,19})\b", name)
-        ids = _source_ids(np.full(count, in_name[1] if in_name else name))
-    return _sampled(arrays, ids)
+    labels = next((texts[key] for key in _LABELS if key in texts), None)
+    if labels is None or count == 0:
+        return spectra
+    return replace(spectra, columns={"label": labels[:: count // len(spectra)]})
 
 
 def _source_ids(texts: NDArray[np.str_]) -> NDArray[Any]:
