@@ -64,11 +64,14 @@ def classes(methods, splits):
         (rows(labelled, seen), rows(labelled, unseen))
         for seen, unseen in splitter.split(labelled["id"], labelled["label"])
     ]
+    pairs.append((rows(labelled, ~labelled["is_test"]), rows(labelled, labelled["is_test"])))
     table = []
     for name, method in methods.items():
-        scores = [balanced_accuracy_score(pair[1]["label"], method(*pair)) for pair in pairs]
-        table.append([name, float(np.mean(scores)), f"{np.std(scores) / np.sqrt(splits - 1):.3f}"])
-    print_table(["method", f"balanced accuracy, {splits} splits", "standard error"], table)
+        *scores, untouched = (balanced_accuracy_score(p[1]["label"], method(*p)) for p in pairs)
+        error = f"{np.std(scores) / np.sqrt(splits - 1):.3f}"
+        table.append([name, float(np.mean(scores)), error, float(untouched)])
+    headings = [f"balanced accuracy, {splits} splits", "standard error", "on the other 30%"]
+    print_table(["method", *headings], table)
 
 
 def representations(splits):
@@ -113,7 +116,7 @@ def outliers():
         weights = som.weights.reshape(100, -1)
         return lambda b: np.linalg.norm(unit_norm(b) - weights[som.predict(unit_norm(b))], axis=1)
 
-    def auc(score, ordinary):
+    def auc(score, ordinary, odd=odd):
         scores = np.concatenate([score(ordinary), score(odd)])
         return float(roc_auc_score(np.arange(len(scores)) >= len(ordinary["id"]), scores))
 
@@ -132,6 +135,8 @@ def outliers():
         table.append([name, *aucs, f"{is_faint[strangest].mean():.0%}"])
     headings = ["AUC", "test stars reddened", "all field stars reddened"]
     print_table(["score", *headings, "of the strangest tenth, in the faintest fifth"], table)
+    untouched = auc(skysift_score(seen), unseen, rows(odd, odd["is_test"]))
+    print(f"AUC of outlier_score on the 30% that its design never saw: {untouched:.3f}")
     flagged = atlas.place(unseen, atlas.train(seen, jobs=1)).flag != ""
     print(f"Unseen field stars flagged: {flagged.mean():.1%}")
 

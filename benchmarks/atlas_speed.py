@@ -3,12 +3,13 @@
 import argparse
 import shutil
 import tempfile
-import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from common import SKYSIFT, cpu_seconds, data_dir, measure, print_table
+from xpysom import XPySom
 
 from skysift import atlas
 
@@ -36,19 +37,22 @@ def six_factors(count, seed):
     return rows.astype(np.float32)
 
 
-def training(cases):
-    from xpysom import XPySom
+def fit_by_peer(som, rows):
+    peer = XPySom(som.rows, som.cols, rows.shape[1], random_seed=0, xp=np)
+    peer.train(rows, 10)
+    som.weights = peer.get_weights().astype(np.float32)
 
+
+def training(cases):
     table = []
     for make, count, side in cases:
         rows, unseen = make(count, 1), make(10_000, 2)
         ours, theirs = atlas.SOM(side, side), atlas.SOM(side, side)
-        peer = XPySom(side, side, 110, random_seed=0, xp=np)
-        start = time.process_time()
-        peer.train(rows, 10)
-        peer_seconds = time.process_time() - start
-        theirs.weights = peer.get_weights().astype(np.float32)
-        seconds = cpu_seconds(lambda ours=ours, rows=rows: ours.fit(rows), warm_up=False)
+        repeats = 3 if count * side**2 < 2e7 else 1
+        seconds, peer_seconds = (
+            cpu_seconds(partial(fit, som, rows), repeats=repeats, warm_up=False)
+            for fit, som in [(atlas.SOM.fit, ours), (fit_by_peer, theirs)]
+        )
         errors = [
             " / ".join(f"{error(som, data):#.3g}" for som in (ours, theirs))
             for data in (rows[:20_000], unseen)
