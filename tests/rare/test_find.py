@@ -5,12 +5,15 @@ import pytest
 from astropy.table import Table
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from numpy.polynomial import legendre
+from scipy.ndimage import maximum_filter1d
 
 from skysift import InputError, rare
-from skysift.rare.binning import BINS, Grid
+from skysift.rare.binning import BINS, Grid, _trend
 from skysift.rare.decomposition import Decomposer
 from skysift.rare.identity import Catalogue, directions, group_repeats
-from skysift.spectra import Spectra, read_bundle, resample, write_bundle
+from skysift.spectra import Spectra, normalise, read_bundle, resample, running_mean, write_bundle
+from skysift.spectra.continua import divide
 
 
 @pytest.fixture
@@ -48,11 +51,21 @@ def test_the_command_ranks_groups_and_matches(cli, field, tmp_path):
 
 
 def test_the_report_draws_each_candidate(cli, field, tmp_path, open_page):
-    assert cli("rare", "find", field, "--report", tmp_path / "page.html").status == 0
+    (tmp_path / "known.csv").write_text("ra,dec\n20,-0.5\n")
+    options = ("--report", tmp_path / "page.html", "--catalogue", tmp_path / "known.csv")
+    assert cli("rare", "find", field, *options).status == 0
     page = open_page(tmp_path / "page.html")
     assert page.locator("img").count() == 3
+    assert page.get_by_role("cell", name="new", exact=True).count() == 2
     page.get_by_role("link", name="<b>=b").click()
     assert "M3" in page.locator(":target").inner_text()
+
+
+def test_candidates_without_a_position_do_not_pass_as_known(cli, observe, tmp_path):
+    write_bundle(tmp_path / "one.npz", observe())
+    (tmp_path / "known.csv").write_text("ra,dec\n20,-0.5\n")
+    ran = cli("rare", "find", tmp_path / "one.npz", "--catalogue", tmp_path / "known.csv")
+    assert "and 1 with no position to check" in " ".join(ran.out.split())
 
 
 def test_evaluate_counts_each_class(cli, field, tmp_path):
@@ -123,6 +136,38 @@ def test_flags(observe, blank, gone, snr, flag):
     assert found.table["flag"][0] == flag
     assert len(found.candidates) == (flag == "")
     assert np.isnan(found.table["probability"][0]) == (flag == "no_coverage")
+
+
+def by_polynomial(spectra):
+    position = np.linspace(-1, 1, len(spectra.wavelength))
+    return divide(spectra, legendre.legval(position, legendre.legfit(position, spectra.flux.T, 7)))
+
+
+def by_envelope(spectra):
+    peaks = maximum_filter1d(running_mean(spectra.flux, 15), 101, axis=1)
+    return divide(spectra, running_mean(peaks, 101))
+
+
+@pytest.mark.parametrize("flatten", [normalise, by_polynomial, by_envelope])
+def test_spectra_whose_continuum_was_divided_out_are_flagged(observe, flatten):
+    found = rare.find(flatten(observe(white=[1, 0, 1], dwarf=[1, 1, 0], subtype=1, count=3)))
+    assert found.table["flag"].tolist() == ["no_continuum"] * 3
+    assert len(found.candidates) == 0
+
+
+def test_binaries_scaled_to_a_level_of_one_keep_their_continuum(observe):
+    binaries = observe(white=np.geomspace(0.3, 5, 20), count=20)
+    scaled = divide(binaries, np.median(binaries.flux, axis=1, keepdims=True))
+    assert len(rare.find(scaled, fit=False).candidates) == 20
+
+
+def test_the_trend_is_that_of_a_plain_cubic_fit():
+    position = np.linspace(-1, 1, BINS)
+    excess = np.random.default_rng(0).normal(0.1 * position, 0.2).astype(np.float32)
+    excess[40:130] = np.nan
+    good = np.isfinite(excess)
+    plain = np.polyval(np.polyfit(position[good], excess[good], 3), position[good])
+    assert _trend(excess[None])[0] == pytest.approx(np.sqrt(np.mean(plain**2)), rel=1e-4)
 
 
 def test_pure_noise_gives_no_candidate():

@@ -10,7 +10,7 @@ from skysift.rare import training
 from skysift.rare.examples import read_examples
 from skysift.rare.kernel import train_kernel
 from skysift.rare.rbf import centre_criterion, gaussians, train_rbf, width_criterion
-from skysift.spectra import write_bundle
+from skysift.spectra import normalise, write_bundle
 from skysift.spectra.xp_files import read_xp
 
 
@@ -76,6 +76,12 @@ def test_the_papers_method_survives_its_model_file(observe, tmp_path, monkeypatc
     found = rare.find(stars, model=tmp_path / "rbf.safetensors", prevalence=0.3)
     assert sorted(found.candidates["id"].astype(int)) == list(range(0, 150, 3))
     assert np.all(found.candidates["subtype"] == 3)
+
+
+def test_a_model_of_normalised_spectra_does_not_flag_them(observe, tmp_path):
+    stars = normalise(with_lithium(observe, 0))
+    rare.train(stars, target="lithium", method="kernel").save(tmp_path / "model.safetensors")
+    assert set(rare.find(stars, model=tmp_path / "model.safetensors").table["flag"]) == {""}
 
 
 def test_the_criteria():

@@ -53,7 +53,9 @@ def find(
         outcome = command.run(batch, keep=report is not None)
         totals = outcome.totals
         command.show(outcome.table, SUMMARY_COLUMNS, rows=outcome.rows, max_rows=20)
-        new = f" ({totals['new']:,.0f} not in the catalogue)" if catalogue else ""
+        unplaced = totals["no_position"]
+        unchecked = f", and {unplaced:,.0f} with no position to check" if unplaced else ""
+        new = f" ({totals['new']:,.0f} not in the catalogue{unchecked})" if catalogue else ""
         command.say(
             f"Spectra: {outcome.rows:,}. Flagged: {totals['flagged']:,.0f}. "
             f"Candidates for {batch.settings['target']}: {totals['candidates']:,.0f}{new}, "

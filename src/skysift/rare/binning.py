@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
 from skysift.core.compiled import kernel
 from skysift.core.errors import InputError
-from skysift.spectra import Spectra, finite_median, to_grid
+from skysift.spectra import Spectra, finite_median, running_mean, to_grid
 
 BINS = 464
 PIXELS_PER_BIN = 8
@@ -20,6 +21,11 @@ MIN_SNR = 2.0
 # On the default grid: 3,900-5,500 Å, where a white dwarf shows, and 6,900-8,500 Å, for an M dwarf.
 _BLUE, _RED = slice(8, 194), slice(317, 430)
 _MIN_COVERAGE = 0.5
+
+# The rms distances from 1 within which a trend, or an upper envelope, is taken to be divided out.
+_FLAT_TREND, _FLAT_ENVELOPE = 0.03, 0.06
+_CUBICS = legendre.legvander(np.linspace(-1, 1, BINS), 3)
+_STRETCHES = 8
 
 
 @dataclass(frozen=True)
@@ -102,3 +108,39 @@ def flags(binned: Spectra) -> NDArray[np.str_]:
         ["no_coverage", "no_blue", "no_red", "low_snr"],
         "",
     )
+
+
+def lacks_continuum(binned: Spectra) -> NDArray[np.bool_]:
+    """Which spectra were divided by a continuum, whether it ran through them or over their peaks.
+
+    Flatness alone cannot tell, since a blue star and a red one can add up to a flat spectrum.
+    The level must be 1 as well.
+    """
+    good = np.isfinite(binned.flux)
+    level = np.sum(binned.flux, axis=1, where=good) / np.maximum(good.sum(axis=1), 1)
+    near = (level > 0.5) & (level < 1.1)
+    excess = binned.flux[near] - 1
+    found = np.zeros(len(binned), dtype=bool)
+    found[near] = (_trend(excess) < _FLAT_TREND) | (_envelope(excess) < _FLAT_ENVELOPE)
+    return found
+
+
+def _trend(excess: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The rms of the cubic that best fits each row."""
+    good = np.isfinite(excess)
+    products = (_CUBICS[:, :, None] * _CUBICS[:, None]).reshape(BINS, -1)
+    normal = (good @ products).reshape(-1, 4, 4) + 1e-6 * np.eye(4)
+    moments = np.where(good, excess, 0) @ _CUBICS
+    power = np.sum(moments * np.linalg.solve(normal, moments[..., None])[..., 0], axis=1)
+    return np.asarray(np.sqrt(power / good.sum(axis=1)))
+
+
+def _envelope(excess: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The rms of each row's upper deciles, over the stretches that mostly have data."""
+    length = BINS // _STRETCHES
+    ordered = np.sort(running_mean(excess, 3).reshape(-1, _STRETCHES, length))
+    count = np.isfinite(ordered).sum(axis=2)
+    top = np.take_along_axis(ordered, (0.9 * count[..., None]).astype(np.intp), axis=2)[..., 0]
+    covered = count > length / 2
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.sqrt(np.sum(top**2, axis=1, where=covered) / covered.sum(axis=1)))

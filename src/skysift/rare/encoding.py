@@ -18,10 +18,15 @@ from skysift.spectra.xp import XpSpectra, sampled_wavelength
 
 @dataclass(frozen=True)
 class Optical:
-    """Flux by wavelength, binned on `grid`. With `plain`, the features are the paper's."""
+    """Flux by wavelength, binned on `grid`.
+
+    With `plain`, the features are the paper's. With `normalised`, the model learnt from spectra
+    whose continuum was divided out, so such spectra are not flagged.
+    """
 
     grid: Grid
     plain: bool = False
+    normalised: bool = False
 
     def prepare(self, batches: Sequence[AnySpectra]) -> Spectra:
         """Bring any batches to the one form from which features are made."""
@@ -39,7 +44,10 @@ class Optical:
 
     def flags(self, spectra: Any) -> NDArray[np.str_]:
         """Return why each spectrum cannot be judged with confidence, or empty text."""
-        return binning.flags(spectra)
+        flag = binning.flags(spectra)
+        if self.normalised:
+            return flag
+        return np.where((flag == "") & binning.lacks_continuum(spectra), "no_continuum", flag)
 
     def snr(self, spectra: Any) -> NDArray[np.float32]:
         """Return the median S/N per pixel."""
@@ -127,7 +135,8 @@ Encoder: TypeAlias = Optical | Gaia
 def encoder_from(described: Mapping[str, Any]) -> Encoder:
     """Rebuild an encoder from its `describe`."""
     if described["input"] == "optical":
-        return Optical(Grid(**described["grid"]), described["plain"])
+        options = {key: value for key, value in described.items() if key not in ("input", "grid")}
+        return Optical(Grid(**described["grid"]), **options)
     centre, spread = tuple(described["centre"]), tuple(described["spread"])
     return Gaia(described["release"], described["sampled"], centre, spread)
 

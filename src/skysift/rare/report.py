@@ -21,7 +21,7 @@ from skysift.rare.results import (
 )
 
 _BADGES = {"new": "good", "known": "info", "no_position": "muted"}
-_BADGES |= dict.fromkeys(("no_blue", "no_red", "no_coverage", "low_snr"), "maybe")
+_BADGES |= dict.fromkeys(("no_blue", "no_red", "no_coverage", "low_snr", "no_continuum"), "maybe")
 
 
 def findings_report(findings: Findings, spectra: int, totals: Mapping[str, float]) -> Report:
@@ -34,8 +34,13 @@ def findings_report(findings: Findings, spectra: int, totals: Mapping[str, float
         tiles: dict[str, Any] = {"spectra": spectra, "candidates": int(totals["candidates"])}
         tiles["expected to be false"] = f"{totals['expected_false']:.2f}"
         tiles |= {"new": int(totals["new"])} if "status" in table.columns else {}
+        if totals["no_position"]:
+            tiles["with no position"] = int(totals["no_position"])
         tiles["flagged"] = int(totals["flagged"])
-        shown = table[: max(int(np.sum(is_candidate(table))) + 10, len(likely), 20)]
+        shown = table[: max(int(np.sum(is_candidate(table))) + 10, len(likely), 20)].copy()
+        if "status" in shown.columns:
+            # Most spectra are in no catalogue of binaries, and are no discovery for that.
+            shown["status"][(shown["status"] == "new") & ~is_candidate(shown)] = ""
         place = {(one.id, one.log_odds): f"spectrum-{n}" for n, one in enumerate(drawn)}
         links = [place.get((str(row["id"]), row["log_odds"])) for row in shown]
         columns = [name for name in SUMMARY_COLUMNS if name in table.columns]

@@ -100,9 +100,11 @@ def is_candidate(table: Table) -> NDArray[np.bool_]:
 def tally(table: Table) -> dict[str, float]:
     """Return the counts in a summary, which add up over the parts of a table."""
     chosen = is_candidate(table)
+    status = np.asarray(table["status"])[chosen].tolist() if "status" in table.columns else []
     return {
         "candidates": int(chosen.sum()),
         "expected_false": float(np.sum(1 - np.asarray(table["probability"])[chosen])),
         "flagged": int(np.sum(table["flag"] != "")),
-        "new": int(np.sum(table["status"][chosen] == "new")) if "status" in table.columns else 0,
+        "new": status.count("new"),
+        "no_position": status.count("no_position"),
     }

@@ -14,7 +14,7 @@ from skysift.learn.metrics import Ranking
 from skysift.learn.perceptron import Perceptron
 from skysift.rare import rbf
 from skysift.rare.basis import Basis
-from skysift.rare.binning import Grid
+from skysift.rare.binning import Grid, lacks_continuum
 from skysift.rare.encoding import Encoder, Gaia, Optical
 from skysift.rare.examples import Examples, read_examples
 from skysift.rare.kernel import train_kernel
@@ -64,11 +64,13 @@ def train(
     folds = examples.folds(FOLDS, seed)
     is_target, spectra = examples.classes == 0, examples.spectra
     method = method or ("network" if isinstance(spectra, Spectra) else "kernel")
-    encoder: Encoder = (
-        Optical(examples.grid, plain=method == "rbf")
-        if isinstance(spectra, Spectra)
-        else Gaia.fitted_to(spectra)
-    )
+    encoder: Encoder
+    if isinstance(spectra, Spectra):
+        # A few spectra in any survey are flat by nature.
+        normalised = bool(lacks_continuum(spectra).mean() > 0.2)
+        encoder = Optical(examples.grid, plain=method == "rbf", normalised=normalised)
+    else:
+        encoder = Gaia.fitted_to(spectra)
     features = encoder.features(spectra)
 
     scorer: Network | rbf.Rbf
