@@ -168,6 +168,16 @@ def test_a_survey_gets_a_mean_map_and_a_link_to_each_star(made_up_search, cli, t
     assert page.locator("th:has-text('limit near')").count() == 3  # none has one at 3,000 d
 
 
+def test_a_survey_map_claims_nothing_where_there_is_no_limit(made_up_search):
+    found = planets.limits(make_star(span=1500), jobs=1)
+    ax = type(found)(2 * found.stars).plot(new_figure().subplots())
+    complete = ax.collections[0].get_paths()[-1]
+    strong = 0.95 * ax.get_ylim()[1]
+    assert complete.contains_point((10, strong))
+    assert not complete.contains_point((YEAR, strong))
+    assert found.stars[0].completeness.share(np.array(strong))[found.stars[0].period == YEAR] > 0.9
+
+
 @pytest.mark.parametrize(
     ("option", "value"),
     [("--injections", 3), ("--ecc", 1), ("--ecc", "nan"), ("--min-period", 200)],
