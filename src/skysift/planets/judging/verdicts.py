@@ -20,6 +20,9 @@ SECURE, LIKELY = 0.8, 0.3
 BINARY_MASS = 30.0  # Jupiter masses
 _INSIGNIFICANT = 0.01  # the false-alarm probability above which a rejected peak needs no cause
 _BEYOND_NOISE = 8.0  # standard deviations
+# Of simulated signals below these log odds with such a peak in an index, a quarter are planets.
+_STRONG, _CLEAR_INDEX_PEAK = 8.0, 12.0
+_SLOWEST_ROTATION = 250.0  # days
 _STRONGEST_CYCLE = 15.0  # m/s
 
 
@@ -27,11 +30,8 @@ def neural_verdict(
     signal: Signal, suspect: Suspect, examination: Examination, causes: Floats
 ) -> Signal:
     """Judge a signal by the probability of each `Cause`."""
-    # Training holds few strong signals with a perfect alias, so there the likelihood has the say.
-    p_planet = min(float(causes[Cause.COMPANION]), 1 - suspect.clues.strength.alias_share)
-    causes = causes.copy()
-    causes[Cause.ALIAS] += causes[Cause.COMPANION] - p_planet
-    causes[Cause.COMPANION] = p_planet
+    causes = _restrained(causes, signal, suspect)
+    p_planet = float(causes[Cause.COMPANION])
     signal = replace(signal, p_planet=p_planet)
     evidence = f"K is {signal.k / max(signal.k_err, 1e-12):.0f} sigma above the star's noise"
     if suspect.fit.held[suspect.number] != FREE:
@@ -39,7 +39,7 @@ def neural_verdict(
     if restates_the_drift(suspect, examination):
         return _ruled(signal, Verdict.NOISE, "highest peak left; the drift explains it as well")
     likeliest = p_planet >= max(LIKELY, *causes[1:])
-    if likeliest or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= SECURE):
+    if likeliest or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= 2 * LIKELY):
         doubt = "" if p_planet >= SECURE else _doubt(signal, suspect, examination, causes)
         return _companion(signal, suspect, examination, evidence, doubt)
     others = [Cause.ACTIVITY, Cause.SYSTEMATIC, Cause.NOISE, Cause.ALIAS]
@@ -50,6 +50,19 @@ def neural_verdict(
         )
     verdict = {Cause.ACTIVITY: Verdict.ACTIVITY, Cause.SYSTEMATIC: Verdict.SYSTEMATIC}.get(cause)
     return _ruled(signal, verdict or Verdict.NOISE, _explain(cause, signal, suspect, examination))
+
+
+def _restrained(causes: Floats, signal: Signal, suspect: Suspect) -> Floats:
+    """Cap the network in two corners that training hardly visits, and where the answer is plain."""
+    strength = suspect.clues.strength
+    in_an_index = suspect.clues.indices.index_peak > _CLEAR_INDEX_PEAK
+    like_rotation = in_an_index and signal.period < _SLOWEST_ROTATION and strength.odds < _STRONG
+    caps = {Cause.ALIAS: 1 - strength.alias_share, Cause.ACTIVITY: LIKELY if like_rotation else 1.0}
+    causes = causes.copy()
+    for cause, cap in caps.items():
+        excess = max(causes[Cause.COMPANION] - cap, 0.0)
+        causes[[Cause.COMPANION, cause]] += [-excess, excess]
+    return causes
 
 
 def classical_verdict(signal: Signal, suspect: Suspect, examination: Examination) -> Signal:
@@ -174,7 +187,7 @@ def _as_activity(signal: Signal, suspect: Suspect, examination: Examination) -> 
             return f"follows {index}"
         if indices.index_band > 7:
             return f"{index} varies near this period"
-    if signal.period > 250:
+    if signal.period > _SLOWEST_ROTATION:
         weak = signal.k < _STRONGEST_CYCLE
         return (
             "is as slow and weak as a magnetic cycle"

@@ -18,7 +18,6 @@ from skysift.planets.model.epochs import Epochs, bin_visits
 from skysift.planets.model.evidence import sinusoids, weigh
 from skysift.planets.model.fit import Fit, fit_orbits
 from skysift.planets.model.kepler import ELEMENTS
-from skysift.planets.model.least_squares import FREE
 from skysift.planets.model.noise import first_guess
 from skysift.planets.results import Solution, StarResult
 from skysift.planets.searcher import Searcher
@@ -134,5 +133,5 @@ def _with_orbit(fit: Fit, frequency: float) -> Fit:
     seed = circular_seed(
         weigh(fit, sinusoids(fit.epochs.time, np.array([frequency]))), 1, frequency
     )
-    fit = fit_orbits(fit.noise, np.vstack([fit.orbits, seed.orbit]), np.append(fit.held, FREE), 0)
+    fit = fit.with_orbit(seed.orbit)
     return fit_orbits(fit.noise.retuned(fit.residual, fit.freedom), fit.orbits, fit.held, 0)
