@@ -242,3 +242,8 @@ def test_real_files_agree_with_specutils_and_with_the_bundles(data_dir):
     columns = read_spectra(folder / "formats/text/m0265.txt")
     np.testing.assert_allclose(image.wavelength, columns.wavelength)
     np.testing.assert_allclose(image.flux, columns.flux, rtol=1e-5)
+
+
+def test_placeholders_are_gaps(tmp_path):
+    (tmp_path / "star.txt").write_text("wavelength flux\n5000 2e-17\n5001 -9999\n5002 -1e-17\n")
+    assert np.isnan(read_spectra(tmp_path / "star.txt").flux[0]).tolist() == [False, True, False]

@@ -11,6 +11,7 @@ from skysift.core.errors import InputError
 _ANGSTROM = re.compile(r"|a|aa|å|angstroe?ms?|angs?\.?|0\.1 ?nm|unknown|none", re.IGNORECASE)
 _PER_FREQUENCY = re.compile(r"jy|jansky|hz|f_?nu|maggy|maggies|mgy|abflux", re.IGNORECASE)
 _AB_MAGNITUDE = re.compile(r"ab ?_?mag|mag ?[(_]?ab", re.IGNORECASE)
+_PLACEHOLDERS = (-999, -9999, -99999)
 
 
 def in_angstrom(values: NDArray[Any], unit: str) -> NDArray[np.float64]:
@@ -54,10 +55,10 @@ def inverse_variance(sigma: NDArray[Any]) -> NDArray[np.float64] | None:
 
 
 def without_padding(flux: NDArray[Any]) -> NDArray[np.float64]:
-    """NaN in place of the runs of zeros with which files that have no errors fill their gaps."""
+    """NaN in place of the runs of zeros, or the placeholders, with which files fill their gaps."""
     zero = flux == 0
     paired = zero[..., 1:] & zero[..., :-1]
-    blanked = np.array(flux, dtype=np.float64)
+    blanked = np.where(np.isin(flux, _PLACEHOLDERS), np.nan, flux).astype(np.float64)
     blanked[..., 1:][paired] = blanked[..., :-1][paired] = np.nan
     return blanked
 
