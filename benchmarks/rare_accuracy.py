@@ -5,6 +5,7 @@ two figures there. About one CPU minute.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from common import print_table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "recipes"))
 
-from rare_composites import composites, m_stars
-from rare_data import REAL, bundle, real
+from rare_composites import PIXELS, composites, m_stars
+from rare_data import REAL, bundle, real, subtype, templates
 from rare_simulation import Survey
 
 from skysift import rare
@@ -28,12 +29,13 @@ from skysift.rare.features import unit_flux
 from skysift.rare.model import stored_model
 from skysift.rare.network import train_network
 from skysift.rare.rbf import train_rbf
+from skysift.spectra import to_grid
 
 GRID = Grid()
 SHIPPED = rare.Classifier.from_file(stored_model(None))
 PAPER_SAMPLE = 12_000
-# In its source, this spectrum has lost its peaks beyond 8,000 Å. It counts in the main figures.
-DAMAGED = "Teegarden_kesseli2019"
+# In its source, this spectrum has lost its peaks beyond 8,080 Å. It counts in the main figures.
+DAMAGED, DAMAGED_FROM = "Teegarden_kesseli2019", 8080
 UNITS = (10, 20, 30, 60, 102, 200)
 
 
@@ -79,6 +81,32 @@ def by_star(stars, binaries):
             [name, stars.columns["subclass"][number], int(own.sum()), int(np.sum(~found[own]))]
         )
     print_table(["M star", "type", "composites", "missed"], rows)
+
+
+def shares_found(binaries, members):
+    """The count and the share above 0.5 of some composites, then the share at each flux ratio."""
+    found, faint = log_odds(SHIPPED, binaries) > 0, binaries.columns["ratio"] < 1
+    groups = (members, members & faint, members & ~faint)
+    return [int(members.sum()), *(f"{found[group].mean():.1%}" for group in groups)]
+
+
+def late_companions(stars, binaries):
+    """Tell the damage to the one late test star from the model's own weakness."""
+    intact = stars.id[binaries.columns["m_star"]] != DAMAGED
+    rows = [["the other test stars", *shares_found(binaries, intact)]]
+
+    star, cut = stars[stars.id == DAMAGED], PIXELS > DAMAGED_FROM
+    masked = replace(star, flux=np.where(cut, np.nan, star.flux), ivar=np.where(cut, 0, star.ivar))
+    made = GRID.bin([composites(masked, 1000, seed=3)])
+    rows.append([f"{DAMAGED}, masked", *shares_found(made, np.ones(len(made), dtype=bool))])
+
+    stacks = to_grid([templates("train"), templates("validation")], PIXELS)
+    stacks = stacks[(subtype(stacks) >= 0) & (stacks.coverage(3900, 9000) > 0.9)]
+    made = GRID.bin([composites(stacks, 4000, seed=4)])
+    for first, last in ((0, 3), (4, 5), (6, 7), (8, 9)):
+        members = (made.columns["subtype"] >= first) & (made.columns["subtype"] <= last)
+        rows.append([f"templates, M{first} to M{last}", *shares_found(made, members)])
+    print_table(["companion", "composites", "above 0.5", "flux ratio 0.3-1", "1-5"], rows)
 
 
 def paper_experiments(train, held_out, network, picture):
@@ -145,9 +173,12 @@ if __name__ == "__main__":
     print(f"rbf chose {len(network.components)} components and {len(network.centres)} units.")
     print(f"{len(stars)} M stars of types {stars.columns['subclass']}; {len(others)} others.\n")
     completeness(models, binaries, others)
+    print("Against the others that have no flag, as `rbf` was trained on none that has:\n")
+    completeness(models, binaries, others[flags(others) == ""])
     print("With every held-out white-dwarf model equally likely:\n")
     completeness(models, GRID.bin([composites(stars, 3000, any_model=True, seed=1)]), others)
     by_star(stars, binaries)
+    late_companions(stars, binaries)
 
     table = rare.evaluate([*negatives, bundle("rare/wdms_real")], jobs=1)
     print_table(table.to_table().colnames, [list(row) for row in table.to_table()])
