@@ -29,6 +29,11 @@ def held_out(name, coolest=0, hottest=np.inf):
     return spectra[spectra.columns["is_test"] & labelled & (teff >= coolest) & (teff < hottest)]
 
 
+def on_bin_middles(stacks):
+    """The stacks are labelled with the upper edges of 0.5 dex bins of [Fe/H]."""
+    return replace(stacks, columns=stacks.columns | {"feh": stacks.columns["feh"] - 0.25})
+
+
 def triple(values):
     return "{:.0f} / {:.3f} / {:.3f}".format(*values)
 
@@ -55,6 +60,7 @@ def accuracy(model):
         "LAMOST DR10, all": held_out("lamost_dr10_test"),
         "MILES, 4,000-8,000 K": held_out("miles", 4000, 8000.5),
         "SDSS stacks": held_out("sdss_stacks"),
+        "SDSS stacks, against the bins' middles": on_bin_middles(held_out("sdss_stacks")),
         "STELIB, 4,000-8,000 K": held_out("stelib", 4000, 8000.5),
         "LAMOST DR1 (none trained on)": bundle("lamost_dr1"),
     }

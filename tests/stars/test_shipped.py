@@ -39,6 +39,13 @@ def test_lamost_test_stars_agree_with_the_pipeline(lamost):
     assert np.median(np.abs(velocity)) < 8
 
 
+@pytest.mark.parametrize("upper_edge", [-1.0, -0.5, 0.0, 0.5])
+def test_sdss_stacks_fall_inside_their_bins_of_metallicity(data_dir, upper_edge):
+    stacks = read_bundle(data_dir / "stars" / "sdss_stacks.npz")
+    chosen = (stacks.columns["feh"] == upper_edge) & np.isfinite(stacks.columns["teff"])
+    assert -0.45 < np.median(stars.estimate(stacks[chosen], jobs=1).feh) - upper_edge < -0.07
+
+
 @pytest.mark.parametrize("scale", [1e-17, 3.7, 1e12])
 def test_the_unit_of_flux_changes_nothing(bright, scale):
     flux, ivar = bright.flux.astype(float) * scale, bright.ivar.astype(float) / scale**2
@@ -117,6 +124,18 @@ def test_rvs_spectra_go_to_the_rvs_model_which_says_how_it_was_calibrated(format
     np.testing.assert_array_equal(np.isfinite(found.values[:, 3]), is_rvs)
     np.testing.assert_array_equal(found.caveat != "", is_rvs)
     assert found.logg[is_rvs] < 3.5  # an evolved star
+
+
+def test_one_table_holds_the_columns_of_both_models(lamost, formats, cli, tmp_path):
+    write_bundle(tmp_path / "a.npz", lamost[np.arange(600) % len(lamost)])  # over one chunk
+    shutil.copy(formats / "gaia_rvs" / "HD176650.csv", tmp_path / "z.csv")
+    output = tmp_path / "both.ecsv"
+    assert (
+        cli("stars", "estimate", tmp_path / "a.npz", tmp_path / "z.csv", "-o", output).status == 0
+    )
+    table = Table.read(output)
+    has_alpha = np.isfinite(np.ma.filled(table["alpha_fe"], np.nan))
+    assert list(table["id"][has_alpha]) == ["z.csv"]
 
 
 def test_the_command_writes_a_table_and_a_page_and_names_what_it_cannot_read(

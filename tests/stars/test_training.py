@@ -106,7 +106,7 @@ def test_routing_picks_the_best_representation_for_each_range_and_label(toy, mon
 @pytest.mark.parametrize(
     ("count", "options", "message"),
     [
-        (20, {}, "only 20 have teff, logg and feh, and training needs 50"),
+        (20, {}, "only 20 spectra have teff, logg and feh, and training needs 50"),
         (60, {"method": "cannon"}, "no method 'cannon'"),
         (60, {"effort": 0}, "must be above 0"),
         (60, {"model": "optical", "method": "sae"}, "uses the method ensemble, not sae"),
@@ -116,3 +116,17 @@ def test_routing_picks_the_best_representation_for_each_range_and_label(toy, mon
 def test_training_that_cannot_work_is_refused(toy, count, options, message):
     with pytest.raises(InputError, match=message):
         stars.train(toy(count, seed=12), jobs=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "model", "why"),
+    [(10, None, "nine in ten need it"), (20, "optical", "the model to fine-tune lacks it")],
+)
+def test_alpha_labels_that_go_unused_are_counted_aloud(toy, given, model, why):
+    spectra = toy(20, seed=13)  # too few, so that it stops before training
+    spectra.columns["alpha_fe"] = np.where(np.arange(20) < given, 0.1, np.nan)
+    with (
+        pytest.warns(SkysiftWarning, match=f"given for {given} of 20 spectra, is not used: {why}"),
+        pytest.raises(InputError, match="training needs 50"),
+    ):
+        stars.train(spectra, model=model, jobs=1)

@@ -15,7 +15,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A dataclass whose fields are arrays, numbers, text or networks."""
+    """A dataclass whose fields are arrays, numbers or networks."""
 
     precision: ClassVar[DTypeLike] = np.float32
     """In which the networks' weights are kept."""
@@ -27,8 +27,6 @@ class Stored:
             value = getattr(self, field.name)
             if field.type is Perceptron:
                 arrays |= grouped(field.name, value.to_arrays(self.precision))
-            elif field.type is str:
-                arrays[field.name] = np.frombuffer(value.encode(), np.uint8)
             else:
                 arrays[field.name] = np.atleast_1d(value)
         return arrays
@@ -41,8 +39,6 @@ class Stored:
             name = field.name
             if field.type is Perceptron:
                 values[name] = Perceptron.from_arrays(ungrouped(name, arrays))
-            elif field.type is str:
-                values[name] = arrays[name].tobytes().decode()
             else:
                 values[name] = arrays[name].item() if field.type in (int, float) else arrays[name]
         return cls(**values)

@@ -62,7 +62,7 @@ def train_model(
         raise InputError(f"{len(ids):,} spectra is over the limit of {MOST_SPECTRA:,}: use fewer")
     truth = _wanted_labels(known_labels(batches), start)
     labelled = np.isfinite(truth.sum(axis=1))
-    _check_enough(int(labelled.sum()), "have teff, logg and feh")
+    _check_enough(int(labelled.sum()), "spectra have teff, logg and feh")
     if start is not None:
         preparation = start.preparation
     else:
@@ -126,13 +126,17 @@ def train_model(
 def _wanted_labels(truth: Floats, start: StarModel | None) -> Floats:
     """Return the first three labels, and [α/Fe] if most stars have it or `start` estimates it."""
     basic = np.isfinite(truth[:, :3]).all(axis=1)
-    has_alpha = np.isfinite(truth[basic, 3]).sum() > 0.9 * basic.sum()
+    with_alpha = int(np.isfinite(truth[basic, 3]).sum())
+    has_alpha = with_alpha > 0.9 * basic.sum()
     if start is not None and len(start.names) == len(NAMES) and basic.any() and not has_alpha:
         raise InputError(
             "the model to fine-tune also estimates alpha_fe: give that label too, or train a new "
             "model without --model"
         )
     wanted = truth[:, : len(start.names) if start else 3 + has_alpha]
+    if with_alpha and wanted.shape[1] < len(NAMES):
+        why = "the model to fine-tune lacks it" if start else "nine in ten need it"
+        note(f"alpha_fe, given for {with_alpha:,} of {basic.sum():,} spectra, is not used: {why}")
     if basic.sum() > 1 and np.ptp(wanted[basic, 0]) == 0:
         raise InputError("every star has the same teff: check the labels")
     return wanted
