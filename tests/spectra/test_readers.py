@@ -6,12 +6,14 @@ import zipfile
 import numpy as np
 import pytest
 from astropy import units
-from astropy.io import fits
+from astropy.io import fits, votable
 from astropy.nddata import StdDevUncertainty
 from astropy.table import Table
 
 from skysift import InputError
+from skysift.atlas import reading as atlas_reading
 from skysift.spectra import Bundle, air_to_vacuum, log_grid, read_bundle, to_grid
+from skysift.spectra.inputs import as_spectra
 from skysift.spectra.read import from_specutils, read_spectra
 
 GRID = log_grid(4000, 4100)
@@ -140,6 +142,56 @@ def test_gaia_rvs_with_a_row_for_each_source(tmp_path):
     assert (spectra.resolution[0], np.isnan(spectra.flux).sum()) == (11_500, 2)
 
 
+def rvs_table(level, source=None, error=0.02, pixels=2401):
+    columns = {"wavelength": (846 + np.arange(pixels) / 100) * units.nm}
+    columns |= {"flux": np.full(pixels, float(level)), "flux_error": np.full(pixels, error)}
+    return Table(columns, meta={} if source is None else {"SOURCEID": source})
+
+
+def write_tables(path, *tables):
+    if path.suffix == ".fits":
+        return write_fits(path, fits.PrimaryHDU(), *map(fits.table_to_hdu, tables))
+    file = votable.tree.VOTableFile()
+    file.resources.append(votable.tree.Resource())
+    for table in tables:
+        element = votable.from_table(table).get_first_table()
+        if source := table.meta.get("SOURCEID"):
+            element.params.append(
+                votable.tree.Param(file, name="source_id", datatype="long", value=source)
+            )
+        file.resources[0].tables.append(element)
+    file.to_xml(str(path), tabledata_format="binary2")
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.fits", "a.vot"])
+def test_a_combined_rvs_download_is_read_whole(tmp_path, name):
+    gaia, log = 2052747119115620353, Table({"source_id": [1, 2], "flux": [3.0, 4.0]})
+    tables = rvs_table(1, gaia), log, rvs_table(2, 7, error=np.nan), rvs_table(3)
+    path = write_tables(tmp_path / name, *tables)
+    (in_atlas,) = atlas_reading.batches(atlas_reading.find(path)[0])
+    for spectra in (read_spectra(path), in_atlas):
+        assert spectra.id.tolist() == [f"{name}:{gaia}", f"{name}:7", f"{name}:2"]
+        assert spectra.columns["object_id"].tolist() == [str(gaia), "7", ""]
+        assert spectra.flux[:, 0].tolist() == [1, 2, 3]
+        assert (spectra.ivar[0, 0], spectra.resolution[0]) == (2500, 11_500)
+
+
+@pytest.mark.parametrize("name", ["a.fits", "a.vot"])
+@pytest.mark.parametrize("is_rvs", [True, False])
+def test_further_tables_that_are_no_sources_are_passed_over(tmp_path, name, is_rvs):
+    star = rvs_table(5) if is_rvs else Table({"wavelength": GRID, "flux": np.full(len(GRID), 5.0)})
+    sky, log = Table({"wavelength": GRID, "flux": FLUX}), Table({"note": ["cloudy"]})
+    spectra = read_spectra(write_tables(tmp_path / name, star, sky, log))
+    assert (spectra.id.tolist(), spectra.flux[0, 0]) == ([name], 5)
+
+
+def test_rvs_tables_on_different_grids_are_refused(tmp_path):
+    path = write_tables(tmp_path / "a.fits", rvs_table(1, 1), rvs_table(1, 2, pixels=2000))
+    with pytest.raises(InputError, match="tables differ in their wavelengths"):
+        read_spectra(path)
+
+
 def test_specutils_objects():
     from specutils import Spectrum
 
@@ -247,3 +299,28 @@ def test_real_files_agree_with_specutils_and_with_the_bundles(data_dir):
 def test_placeholders_are_gaps(tmp_path):
     (tmp_path / "star.txt").write_text("wavelength flux\n5000 2e-17\n5001 -9999\n5002 -1e-17\n")
     assert np.isnan(read_spectra(tmp_path / "star.txt").flux[0]).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("placeholder", [-999, -9999, -99999])
+@pytest.mark.parametrize("scale", [1, 1e-17])
+@pytest.mark.parametrize("form", ["bundle", "arrays", "jansky", "table"])
+def test_placeholders_are_gaps_in_every_input(tmp_path, placeholder, scale, form):
+    def read(flux):
+        arrays = {"wavelength": GRID, "flux": flux, "ivar": (ERROR * scale) ** -2}
+        if form == "bundle":
+            np.savez(tmp_path / "a.npz", **arrays)
+            return read_spectra(tmp_path / "a.npz")
+        arrays["flux"] = flux if form == "arrays" else flux * units.Jy
+        return as_spectra(Table(arrays) if form == "table" else tuple(arrays.values()))
+
+    gap = np.arange(len(GRID)) < 60
+    given = np.where(gap, placeholder, FLUX * scale)
+    filled, blank = read(given), read(np.where(gap, np.nan, FLUX * scale))
+    np.testing.assert_array_equal(filled.flux, blank.flux)
+    np.testing.assert_array_equal(filled.ivar, blank.ivar)
+    assert given[0] == placeholder
+
+
+def test_other_negative_fluxes_are_data():
+    flux = as_spectra((GRID[:4], np.array([-1000, -999, -20_000, 3]))).flux
+    np.testing.assert_array_equal(flux, [[-1000, np.nan, -20_000, 3]])

@@ -115,10 +115,11 @@ def _spectrum_or_features(source: Source, path: Path) -> Spectra | FeatureTable:
 
 def _from_table_file(source: Source, path: Path) -> Spectra | FeatureTable:
     from skysift.core.tables import read_table
+    from skysift.spectra.read.tabular import from_table_file
 
     table = read_table(path)
     if is_one_spectrum(table):
-        return inputs.as_spectra(table, source.id)
+        return from_table_file(path, table, source.id)
     return FeatureTable.from_table(table)
 
 

@@ -13,6 +13,8 @@ from skysift.spectra.wavelengths import air_to_vacuum, pixel_edges
 
 Rows = slice | Sequence[int] | NDArray[np.integer[Any]] | NDArray[np.bool_]
 
+_PLACEHOLDERS = (-999.0, -9999.0, -99999.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
@@ -56,11 +58,12 @@ class Spectra:
         """Check one spectrum or many, and bring them to the conventions above.
 
         `wavelength` is in Å, in any order, in `medium` ("air" or "vacuum"). A pixel is bad if it
-        is masked or not finite, or if its `ivar` is not positive. A spectrum whose flux is near
-        the limits of single precision (in erg/s/cm²/Å, say) is multiplied by a power of ten.
+        is masked, not finite or a placeholder such as -9999, or if its `ivar` is not positive.
+        A spectrum whose flux is near the limits of single precision (in erg/s/cm²/Å, say) is
+        multiplied by a power of ten.
         """
         grid = _numbers(wavelength, "wavelength").astype(np.float64).squeeze()
-        values = np.atleast_2d(_numbers(flux, "flux"))
+        values = without_placeholders(np.atleast_2d(_numbers(flux, "flux")))
         weights = None if ivar is None else np.atleast_2d(_numbers(ivar, "ivar"))
         _check_shapes(grid, values, weights)
         sharpness = None if resolution is None else _resolution(resolution, grid)
@@ -147,6 +150,15 @@ def join_columns(batches: Sequence[Spectra]) -> dict[str, NDArray[Any]]:
             [part.astype(np.str_) for part in parts] if is_text else parts
         )
     return joined
+
+
+def without_placeholders(flux: NDArray[Any]) -> NDArray[Any]:
+    """NaN in place of -999, -9999 and -99999. They can be told only before flux is rescaled."""
+    if not np.any(flux <= max(_PLACEHOLDERS)):
+        return flux
+    blanked = flux.astype(np.float64)
+    blanked[np.isin(np.asarray(flux), _PLACEHOLDERS)] = np.nan
+    return blanked
 
 
 def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:

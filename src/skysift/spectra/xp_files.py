@@ -173,7 +173,7 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
 
 
 def _table_batches(path: Path, name: str) -> Iterator[XpSpectra]:
-    from skysift.spectra.xp_combined import tables_in
+    from skysift.spectra.combined import tables_in
 
     found = [xp_from_table(table, name=name) for table in tables_in(path) if _has_spectra(table)]
     if not found:

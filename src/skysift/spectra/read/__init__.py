@@ -59,6 +59,6 @@ def _read(path: Path, name: str) -> Spectra:
 def _read_table(path: Path, name: str) -> Spectra:
     # Survey files need neither Astropy nor pyarrow, which take longer to import than 500 to read.
     from skysift.core.tables import read_table
-    from skysift.spectra.read.tabular import from_table
+    from skysift.spectra.read.tabular import from_table_file
 
-    return from_table(read_table(path), name)
+    return from_table_file(path, read_table(path), name)

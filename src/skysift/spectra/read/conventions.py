@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysift.core.errors import InputError
+from skysift.spectra.batch import without_placeholders
 
 _ANGSTROM = re.compile(r"|a|aa|å|angstroe?ms?|angs?\.?|0\.1 ?nm|unknown|none", re.IGNORECASE)
 _PER_FREQUENCY = re.compile(r"jy|jansky|hz|f_?nu|maggy|maggies|mgy|abflux", re.IGNORECASE)
 _AB_MAGNITUDE = re.compile(r"ab ?_?mag|mag ?[(_]?ab", re.IGNORECASE)
-_PLACEHOLDERS = (-999, -9999, -99999)
 
 
 def in_angstrom(values: NDArray[Any], unit: str) -> NDArray[np.float64]:
@@ -37,6 +37,7 @@ def per_wavelength(
     wavelength: NDArray[np.float64], flux: NDArray[Any], ivar: NDArray[Any] | None, unit: str
 ) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Flux and inverse variance per unit wavelength, up to a constant, from any usual `unit`."""
+    flux = without_placeholders(flux)
     with np.errstate(all="ignore"):
         if _AB_MAGNITUDE.search(unit):
             flux = 10 ** (-0.4 * np.asarray(flux, dtype=np.float64))
@@ -55,10 +56,10 @@ def inverse_variance(sigma: NDArray[Any]) -> NDArray[np.float64] | None:
 
 
 def without_padding(flux: NDArray[Any]) -> NDArray[np.float64]:
-    """NaN in place of the runs of zeros, or the placeholders, with which files fill their gaps."""
+    """NaN in place of the runs of zeros with which files fill their gaps."""
     zero = flux == 0
     paired = zero[..., 1:] & zero[..., :-1]
-    blanked = np.where(np.isin(flux, _PLACEHOLDERS), np.nan, flux).astype(np.float64)
+    blanked = np.array(flux, dtype=np.float64)
     blanked[..., 1:][paired] = blanked[..., :-1][paired] = np.nan
     return blanked
 

@@ -1,5 +1,7 @@
 """Spectra held as tables: text columns, Gaia RVS downloads, and FITS or VOTable tables."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,10 @@ from astropy.table import Column, Table
 from numpy.typing import NDArray
 
 from skysift.core.errors import InputError
-from skysift.core.tables import find_column, numbers, strings
+from skysift.core.tables import find_column, numbers, strings, tidy
 from skysift.spectra.batch import Spectra
+from skysift.spectra.combined import has_several_tables, tables_in
+from skysift.spectra.noise import with_errors
 from skysift.spectra.read import conventions
 
 _WAVELENGTH = (
@@ -26,6 +30,45 @@ _SIGMA = (
 )
 _RVS_GRID = np.linspace(8460, 8700, 2401)
 _RVS_RESOLUTION = 11_500
+
+
+def from_table_file(path: Path, first: Table, name: str) -> Spectra:
+    """The spectra of a file whose `first` table has been read.
+
+    Only in Gaia's RVS downloads are further tables further sources. Elsewhere they hold such things
+    as the sky, single exposures or a log.
+    """
+    spectra = from_table(first, name)
+    if not (conventions.is_rvs_grid(spectra.wavelength) and has_several_tables(path)):
+        return spectra
+    tables = [table for table in map(tidy, tables_in(path)) if _is_like(table, first)]
+    if len(tables) < 2:
+        return spectra
+    batches = [_named_by_source(table, name, number) for number, table in enumerate(tables)]
+    if not all(np.array_equal(batch.wavelength, spectra.wavelength) for batch in batches):
+        raise InputError("the tables differ in their wavelengths: give each its own file")
+    if any(batch.ivar is not None for batch in batches):  # or one without errors would drop all
+        batches = [with_errors(batch) for batch in batches]
+    return Spectra.concatenate(batches)
+
+
+def _source_id(table: Table) -> str:
+    """The source that a table's header names, or empty text."""
+    header = {str(key).lower().replace("_", ""): value for key, value in table.meta.items()}
+    return str(header.get("sourceid", ""))
+
+
+def _is_like(table: Table, first: Table) -> bool:
+    """Whether a table has the columns of the `first`, or is the spectrum of a named source."""
+    is_spectrum = find_column(table, *_WAVELENGTH) and find_column(table, *_FLUX)
+    return set(table.colnames) == set(first.colnames) or bool(is_spectrum and _source_id(table))
+
+
+def _named_by_source(table: Table, name: str, number: int) -> Spectra:
+    spectra = from_table(table, name)
+    columns = {"object_id": np.full(len(spectra), _source_id(table)), **spectra.columns}
+    names = [f"{name}:{source or number}" for source in columns["object_id"]]
+    return replace(spectra, id=np.array(names), columns=columns)
 
 
 def from_table(table: Table, name: str) -> Spectra:

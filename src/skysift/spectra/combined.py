@@ -1,4 +1,4 @@
-"""The archive's COMBINED downloads: one FITS or VOTable file with a table for each source."""
+"""Gaia's COMBINED downloads, BP/RP or RVS: a FITS or VOTable file with a table for each source."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,12 @@ _TABLE_START = re.compile(rb"<TABLE[\s>]")
 _SOURCE_PARAM = re.compile(
     rb"""<PARAM\b(?=[^<>]*["']source_?id["'])[^<>]*\bvalue=["'](\d+)""", re.IGNORECASE
 )
+
+
+def has_several_tables(path: Path) -> bool:
+    """Whether a FITS file or VOTable goes on after its first table, judging without parsing it."""
+    data = read_bytes(path, TABLE_BYTES)
+    return data.count(_EXTENSION if data.startswith(b"SIMPLE  =") else _TABLE_END) > 1
 
 
 def tables_in(path: Path) -> Iterator[Table]:
