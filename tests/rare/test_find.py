@@ -138,6 +138,27 @@ def test_flags(observe, blank, gone, snr, flag):
     assert np.isnan(found.table["probability"][0]) == (flag == "no_coverage")
 
 
+@pytest.mark.parametrize(("height", "width"), [(100, 3), (-100, 2), (1e4, 1)])
+@pytest.mark.parametrize("has_errors", [True, False])
+def test_a_spike_never_hides_a_binary_silently(observe, height, width, has_errors):
+    spectra = observe(count=12)
+    for row, start in enumerate(range(200, 3700, 301)):
+        spectra.flux[row, start : start + width] *= height
+    table = rare.find(spectra if has_errors else replace(spectra, ivar=None), fit=False).table
+    hidden = table["probability"] <= 0.5
+    assert hidden.any()
+    assert table["flag"].tolist() == np.where(hidden, "spike", "").tolist()
+
+
+def test_lines_and_spikes_that_hide_nothing_raise_no_flag(observe):
+    spectra = observe(white=[1, 0, 1], dwarf=[1, 1, 0], count=3)
+    spectra.flux[:2] *= 1 + 8 * np.exp(-0.5 * ((spectra.wavelength - 6564.6) / 2.5) ** 2)
+    spectra.flux[2, 1500] *= 100
+    found = rare.find(spectra, fit=False)
+    assert found.table["flag"].tolist() == [""] * 3
+    assert found.candidates["id"].tolist() == ["0"]
+
+
 def by_polynomial(spectra):
     position = np.linspace(-1, 1, len(spectra.wavelength))
     return divide(spectra, legendre.legval(position, legendre.legfit(position, spectra.flux.T, 7)))

@@ -27,6 +27,10 @@ _FLAT_TREND, _FLAT_ENVELOPE = 0.03, 0.06
 _CUBICS = legendre.legvander(np.linspace(-1, 1, BINS), 3)
 _STRETCHES = 8
 
+# A spike stands this many times the median of its block, and this many errors, from that median.
+_SPIKE_LEVELS, _SPIKE_ERRORS = 1.5, 5
+_SPIKE_BLOCK = 16
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -108,6 +112,23 @@ def flags(binned: Spectra) -> NDArray[np.str_]:
         ["no_coverage", "no_blue", "no_red", "low_snr"],
         "",
     )
+
+
+def spikes(binned: Spectra) -> NDArray[np.bool_]:
+    """Which bins lie grossly off the continuum: cosmic rays, bad pixels, and strong lines too."""
+    blocks = binned.flux.reshape(len(binned), BINS // _SPIKE_BLOCK, _SPIKE_BLOCK)
+    level = np.repeat(finite_median(blocks), _SPIKE_BLOCK, axis=1)
+    excess = np.abs(binned.flux - level) - _SPIKE_LEVELS * np.abs(level)
+    return np.asarray(excess * np.sqrt(weights(binned)) > _SPIKE_ERRORS)
+
+
+def without(binned: Spectra, bins: NDArray[np.bool_]) -> Spectra:
+    """The spectra with gaps at these `bins`, and at their neighbours, into which a spike spills."""
+    gone = bins.copy()
+    gone[:, 1:] |= bins[:, :-1]
+    gone[:, :-1] |= bins[:, 1:]
+    flux = np.where(gone, np.float32(np.nan), binned.flux)
+    return replace(binned, flux=flux, ivar=np.where(gone, np.float32(0), weights(binned)))
 
 
 def lacks_continuum(binned: Spectra) -> NDArray[np.bool_]:

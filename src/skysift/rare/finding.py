@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from astropy.table import Column, MaskedColumn, Table
+from numpy.typing import NDArray
 
 from skysift.core.batch import Batch, Outcome
 from skysift.core.errors import InputError
 from skysift.core.files import PathLike
 from skysift.core.workers import Scheduler
 from skysift.learn.calibration import logistic
-from skysift.rare import reading
+from skysift.rare import binning, reading
 from skysift.rare.decomposition import Decomposer, Fit
 from skysift.rare.encoding import Gaia
 from skysift.rare.identity import Catalogue, identify, objects_of
@@ -148,6 +149,9 @@ class Judge:
         blank = flag == "no_coverage"
         log_odds = np.where(blank, np.nan, model.calibration.log_odds(score, self.prevalence))
         probability = logistic(log_odds)
+        if isinstance(spectra, Spectra):
+            rejected = (flag == "") & (probability <= THRESHOLD)
+            flag = np.where(self._hidden_by_spikes(spectra, rejected), "spike", flag)
 
         table = Table(
             [
@@ -189,6 +193,20 @@ class Judge:
             for row in best.tolist()
         ]
         return Findings(model.target, self.prevalence, table, evidence)
+
+    def _hidden_by_spikes(self, binned: Spectra, rejected: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which of the `rejected` spectra would be accepted without their spikes.
+
+        A spike may be a real emission line, so it earns a flag and never changes the probability.
+        """
+        model, spikes = self.classifier, binning.spikes(binned)
+        hidden = rejected & spikes.any(axis=1)
+        if hidden.any():
+            mended = binning.without(binned[hidden], spikes[hidden])
+            score, _ = model.scorer.judge(model.encoder.features(mended))
+            passes = logistic(model.calibration.log_odds(score, self.prevalence)) > THRESHOLD
+            hidden[np.flatnonzero(hidden)] = passes
+        return hidden
 
 
 def _add_fits(table: Table, fits: dict[int, Fit]) -> None:

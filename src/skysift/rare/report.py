@@ -21,7 +21,8 @@ from skysift.rare.results import (
 )
 
 _BADGES = {"new": "good", "known": "info", "no_position": "muted"}
-_BADGES |= dict.fromkeys(("no_blue", "no_red", "no_coverage", "low_snr", "no_continuum"), "maybe")
+_FLAGS = ("no_blue", "no_red", "no_coverage", "low_snr", "no_continuum", "spike")
+_BADGES |= dict.fromkeys(_FLAGS, "maybe")
 
 
 def findings_report(findings: Findings, spectra: int, totals: Mapping[str, float]) -> Report:
