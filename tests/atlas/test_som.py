@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skysift.atlas import SOM
+from skysift.atlas import SOM, evaluate, train
 from skysift.atlas.batch_rule import moved, pulls, winner_pulls
 from skysift.atlas.grid import TOPOLOGIES, Grid
 from skysift.atlas.online_rule import present_rows
@@ -132,3 +132,10 @@ def test_it_works_in_scikit_learn():
 def test_bad_requests_are_explained(som, rows, message):
     with pytest.raises(InputError, match=message):
         som.fit(rows)
+
+
+@pytest.mark.parametrize("seed", [-1, 2**32, 0.5])
+@pytest.mark.parametrize("run", [train, evaluate, lambda rows, seed: SOM(3, 3, seed).fit(rows)])
+def test_an_impossible_seed_is_refused(run, seed):
+    with pytest.raises(InputError, match=f"the seed is {seed}: give a whole number from 0"):
+        run(normal(100, 3), seed=seed)

@@ -18,7 +18,7 @@ from skysift.atlas.placements import Placements
 from skysift.atlas.sample import Sample
 from skysift.atlas.search import Floats, best_units, distances, rank_units
 from skysift.atlas.shapes import Normaliser, RobustScale, Shapes
-from skysift.atlas.som import SOM
+from skysift.atlas.som import SOM, check_seed
 from skysift.atlas.strangeness import Strangeness
 from skysift.core.errors import InputError
 from skysift.core.files import PathLike
@@ -46,6 +46,9 @@ class Recipe:
     supervised: bool = True
     epochs: int | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_seed(self.seed)
 
     def size_for(self, sources: int, *, taught: bool = False) -> tuple[int, int]:
         """Return the size asked for, or 5 √sources units, and twice that to part classes."""

@@ -34,7 +34,7 @@ class SOM:
     rows, cols
         The size of the grid.
     seed
-        Fixes the result.
+        From 0 to 4,294,967,295. Fixes the result.
     method
         ``batch``, or ``online`` for Kohonen's rule of one row at a time.
     topology
@@ -78,6 +78,7 @@ class SOM:
             raise InputError(f"unknown method {self.method!r}: use batch or online")
         if self.epochs is not None and self.epochs < 1:
             raise InputError(f"a map needs at least one epoch, not {self.epochs}")
+        check_seed(self.seed)
         grid.check_enough(len(rows))
         train = _train_batch if self.method == "batch" else _train_online
         weights = train(rows, grid, self.epochs, np.random.default_rng(self.seed))
@@ -145,6 +146,12 @@ class SOM:
         if rows.shape[1] != n_features:
             raise InputError(f"the map was fitted on {n_features} features, not {rows.shape[1]}")
         return rows, self.weights.reshape(-1, n_features)
+
+
+def check_seed(seed: object) -> None:
+    """Refuse a seed that NumPy or scikit-learn would not take."""
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise InputError(f"the seed is {seed!r}: give a whole number from 0 to {2**32 - 1:,}")
 
 
 def _checked(data: ArrayLike) -> Floats:
