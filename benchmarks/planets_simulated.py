@@ -22,7 +22,7 @@ UNSEEN_SEED = 2027
 
 def searched(stars, **options):
     """Each star's periodic signals, paired with the planet behind each or None."""
-    result = planets.search([series for series, _ in stars], **options)
+    result = planets.search([series for series, _ in stars], jobs=1, **options)
     for star, (series, companions) in zip(result.stars, stars, strict=True):
         signals = [signal for signal in star.signals if signal.period > 0]
         found = match([s.period for s in signals], [s.k for s in signals], companions, series.span)

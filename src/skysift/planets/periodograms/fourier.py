@@ -21,6 +21,7 @@ ACCURACY = 1e-9
 
 # What the FFT costs, in terms summed directly: for each frequency, and once for each call.
 _FEW_POINTS, _FFT_SET_UP = 110, 30_000
+_MANY_POINTS, _ONE_CALL = 500, 4000
 
 
 @dataclass(frozen=True)
@@ -69,17 +70,38 @@ def fourier_sums(time: Floats, strengths: Floats, grid: FrequencyGrid) -> Comple
     size = _block_size(len(time), grid.count)
     blocks = -(-grid.count // size)
     angles, shifted = _shift_to_blocks(time, strengths, grid.first, grid.step, size, blocks)
+    return _transform(angles, shifted, size).reshape(len(strengths), -1)[:, : grid.count]
+
+
+def sums_and_doubled(
+    time: Floats, strengths: Floats, grid: FrequencyGrid
+) -> tuple[Complexes, Complexes]:
+    """The `fourier_sums`, and those of the first row at twice each frequency."""
+    if len(time) <= _FEW_POINTS or grid.count * len(strengths) > _ONE_CALL:
+        return fourier_sums(time, strengths, grid), fourier_sums(2 * time, strengths[:1], grid)[0]
+    # On a short grid the set-up costs more than the FFT, so one call does both: the doubled
+    # frequencies are every other one of a grid that is twice as long.
+    size = (grid.count + 63) // 64 * 64
+    angles, shifted = _shift_to_blocks(time, strengths, grid.first, grid.step, size, 1)
+    _, doubled = _shift_to_blocks(time, strengths[:1], 2 * grid.first, grid.step, size, 2)
+    sums = _transform(angles, np.concatenate([shifted, doubled]), size)
+    return sums[:-2, : grid.count], sums[-2:].ravel()[: 2 * grid.count : 2].copy()
+
+
+def _transform(angles: Floats, shifted: Complexes, size: int) -> Complexes:
     plan = _plan(size, len(shifted), threading.get_ident())
     plan.setpts(angles)
     sums: Complexes = plan.execute(shifted)
-    return sums.reshape(len(strengths), -1)[:, : grid.count]
+    return sums
 
 
 def _block_size(points: int, frequencies: int) -> int:
     """Make blocks long enough that spreading the points costs about as much as the FFT."""
     wanted = min(frequencies, max(3000, 3 * points))
-    # FINUFFT pads by a quarter, and FFTW plans far better for a padded length of 2**n.
+    # FINUFFT pads by a quarter, and FFTW plans far better for lengths of 2**n or 3 * 2**n.
     padded = max(256, 1 << (wanted * 4 // 3).bit_length())
+    if points > _MANY_POINTS and frequencies > padded:
+        padded += padded // 2
     return padded * 51 // 64
 
 
@@ -111,7 +133,7 @@ def _shift_to_blocks(
 
 def _tabled_sums(time: Floats, strengths: Floats, grid: FrequencyGrid) -> Complexes:
     """One matrix product of the blocks' strengths with a table of sines and cosines."""
-    half = math.isqrt(grid.count // 2) + 1
+    half = (math.isqrt(grid.count // 2) // 4 + 1) * 4  # BLAS works in eights
     blocks = -(-grid.count // (2 * half))
     middle = grid.first + (half - 0.5) * grid.step
     shifted = _phasors(time, strengths, middle, 2 * half * grid.step, blocks)

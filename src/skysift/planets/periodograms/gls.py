@@ -6,7 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysift.core.compiled import kernel
-from skysift.planets.periodograms.fourier import Complexes, FrequencyGrid, fourier_sums
+from skysift.planets.periodograms.fourier import (
+    Complexes,
+    FrequencyGrid,
+    fourier_sums,
+    sums_and_doubled,
+)
 from skysift.planets.series import Floats
 
 WELL_CONDITIONED = 4e-3
@@ -23,8 +28,7 @@ def grid_power(time: Floats, rv: Floats, weight: Floats, grid: FrequencyGrid) ->
     The rows share the sums that depend on times and weights alone.
     """
     time, weight, standard, strengths = _prepare(time, rv, weight)
-    sums = fourier_sums(time, strengths, grid)
-    double = fourier_sums(2 * time, strengths[:1], grid)[0]
+    sums, double = sums_and_doubled(time, strengths, grid)
     power = np.empty((len(rv), grid.count))
     for row in range(len(rv)):
         doubtful = _power_from_sums(sums[row + 1], sums[0], double, power[row])
