@@ -21,7 +21,7 @@ from skysift.stars.labels import NAMES
 from skysift.stars.preparation import Preparation
 from skysift.stars.training import train_model
 
-EFFORT = 1.0
+EFFORT = 4.0
 RESOLUTION = 11_500
 PIXEL = 0.1  # Å
 GAIA_PIXELS = 2401
