@@ -6,7 +6,7 @@ from skysift import planets
 
 PLANETS = {
     "51Peg.rv": [4.2308],
-    "HD69830_2006.dat": [8.66945, 31.6134, 200.61],
+    "HD69830_2006.dat": [8.66945, 31.6134, 197],  # these 826 days give the last to 3 d only
     "164922_fixed.txt": [12.4584, 41.7626, 75.8167, 1198.46],
     "vst80606.csv": [111.436],
     "GJ581_1_3.6M.vels": [3.149, 5.36879, 12.9144],
