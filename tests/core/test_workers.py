@@ -141,7 +141,10 @@ def test_a_stopped_run_leaves_no_process_and_continues(toy, folder, tmp_path, re
     for number in range(12, 60):
         (folder / f"{number}.txt").write_text(str(number))
     output = tmp_path / "out.csv"
+    # A shell's background jobs ignore Ctrl-C, and the command would inherit that from pytest.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     run = start(toy, folder, "-o", output, "-j", 2, "--pause", 0.3, start_new_session=True)
+    signal.signal(signal.SIGINT, inherited)
     wait_for(lambda: resume_path(output).exists() and resume_path(output).stat().st_size)
     children = psutil.Process(run.pid).children(recursive=True)
     if how == "ctrl-c":

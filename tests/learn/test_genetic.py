@@ -27,11 +27,11 @@ def test_beats_as_many_random_masks():
 
 
 def test_the_seed_alone_fixes_the_result():
-    before = np.random.get_state()[1].copy()
+    before = np.random.get_state()[1].copy()  # noqa: NPY002 (the global state is the point)
     first, again, other = (select(agreement, 30, seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first.mask, again.mask)
     assert first.history == again.history != other.history
-    assert np.array_equal(before, np.random.get_state()[1])
+    assert np.array_equal(before, np.random.get_state()[1])  # noqa: NPY002
 
 
 def test_an_offset_of_the_fitness_changes_nothing():

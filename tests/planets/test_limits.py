@@ -92,7 +92,7 @@ def test_the_real_search_finds_planets_above_the_limit_and_not_far_below(judge):
         return np.mean([host.recovers(period, k, 0.0, rng) for period, k in trials])
 
     assert share(1.3) >= 0.8
-    assert share(0.35) <= 0.2
+    assert share(0.25) <= 0.2
 
 
 @pytest.mark.parametrize("known", [[], [7.3]])

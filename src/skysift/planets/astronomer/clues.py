@@ -140,7 +140,8 @@ class Clues:
     def vector(self) -> Floats:
         """The judge's input, in the order of `CLUE_NAMES`, with large values compressed."""
         values = [value for group in vars(self).values() for value in vars(group).values()]
-        return np.arcsinh(np.clip(np.nan_to_num(values), -300, 300) / 2)
+        compressed: Floats = np.arcsinh(np.clip(np.nan_to_num(values), -300, 300) / 2)
+        return compressed
 
 
 CLUE_NAMES = [
@@ -199,7 +200,7 @@ def _plain_significance(fit: Fit, curve: Floats, waves: Floats, grid: FrequencyG
     rv = fit.residual + curve + fit.part(fit.activity_columns)
     columns = np.column_stack([fit.epochs.zero_points, fit.design[:, fit.drift_columns], waves, rv])
     # The last column of R holds the parts of the velocities along each earlier one, and the rest.
-    parts = np.linalg.qr(columns * np.sqrt(weight)[:, None], mode="r")[:, -1] ** 2
+    parts = np.asarray(np.linalg.qr(columns * np.sqrt(weight)[:, None], mode="r"))[:, -1] ** 2
     power = parts[-3:-1].sum() / (parts[-3:].sum() + fit.noise.weights.floor)
     bandwidth = independent_frequencies(fit.epochs.time, weight, grid.last)
     return -baluev_log_fap(power, fit.freedom + 2, bandwidth)
@@ -224,7 +225,7 @@ def _forest(fit: Fit, number: int, weighed: Weighed, grid: FrequencyGrid) -> For
         return power * fit.freedom / 2 if len(power) else np.ones(1)  # white noise gives about 1
 
     curve = fit.curve(number)
-    own = np.cov(curve, aweights=weight) / max(np.cov(fit.residual, aweights=weight), 1e-12)
+    own = float(np.cov(curve, aweights=weight) / (np.cov(fit.residual, aweights=weight) + 1e-12))
     near, harmonics = (
         band(1, 0.08),
         [band(multiple, 0.04) for multiple in (1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3)],

@@ -32,7 +32,7 @@ def scan(
     Returns the log odds of each, and its (mean anomaly at time zero, omega), for `seed`.
     """
     zero_point = epochs.zero_point
-    total = np.bincount(zero_point, weight)
+    total = np.bincount(zero_point, weight).astype(np.float64)
     centred = rv - (np.bincount(zero_point, weight * rv) / total)[zero_point]
     pull = weight * centred / (math.sqrt(weight @ centred**2) + 1e-30)
     power, angles = _scan(epochs.time, weight, pull, zero_point, total, frequencies, _templates())

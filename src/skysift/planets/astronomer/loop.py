@@ -100,8 +100,8 @@ def _add_signals(
 
 
 def _has_room(fit: Fit) -> bool:
-    used = fit.epochs.zero_points.shape[1] + fit.degree + 4 * len(fit.held)
-    return (fit.held == FREE).sum() <= MAX_SIGNALS and len(fit.epochs) - used >= 2
+    used: int = fit.epochs.zero_points.shape[1] + fit.degree + 4 * len(fit.held)
+    return int((fit.held == FREE).sum()) <= MAX_SIGNALS and len(fit.epochs) - used >= 2
 
 
 def log_fap(fit: Fit, evidence: Evidence, hypothesis: int, grid: FrequencyGrid) -> float:

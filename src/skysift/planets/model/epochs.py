@@ -185,4 +185,5 @@ def smooth(time: Floats, index: Floats) -> Floats:
             total[point] += running
             weight[point] += count
             previous = time[point]
-    return total / weight
+    mean: Floats = total / weight
+    return mean

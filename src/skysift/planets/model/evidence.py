@@ -99,7 +99,8 @@ def weigh_columns(weights: Weights, columns: Floats, ridge: Floats, freedom: flo
 
 def sinusoids(time: Floats, frequencies: Floats) -> Floats:
     """A cosine and a sine column for each frequency."""
-    return np.exp(2j * np.pi * np.outer(time, frequencies)).view(np.float64)
+    waves: Floats = np.exp(2j * np.pi * np.outer(time, frequencies)).view(np.float64)
+    return waves
 
 
 def orbit_waves(fit: Fit, number: int) -> Floats:

@@ -118,7 +118,7 @@ def _tune(
     scale = max(median(miss**2 / usual) / 0.455, median(rv_err**2 / usual) / 4)
     for _ in range(3):  # the median is safe but noisy; Student's weights sharpen it
         squares = miss**2 / usual
-        scale = max(np.mean((_TAIL + 1.8) * squares / (_TAIL + squares / scale)), scale / 2)
+        scale = max(float(np.mean((_TAIL + 1.8) * squares / (_TAIL + squares / scale))), scale / 2)
     known = scale * np.maximum(variance - white, 0.0) + rv_err**2
     jitters = np.sqrt(scale) * np.exp(np.linspace(-2.0, 2.0, 41))
     cost = np.zeros((instrument.max() + 1, len(jitters)))

@@ -47,7 +47,8 @@ def direct_power(time: Floats, rv: Floats, weight: Floats, frequency: Floats) ->
 def window(time: Floats, weight: Floats, grid: FrequencyGrid) -> Floats:
     """The window function: 1 where every observation falls at the same phase."""
     sums = fourier_sums(time - time.mean(), weight[None] / weight.sum(), grid)[0]
-    return np.minimum(np.abs(sums) ** 2, 1.0)
+    height: Floats = np.minimum(np.abs(sums) ** 2, 1.0)
+    return height
 
 
 @kernel
