@@ -44,7 +44,8 @@ def neural_verdict(
         return _companion(signal, suspect, examination, evidence, doubt)
     others = [Cause.ACTIVITY, Cause.SYSTEMATIC, Cause.NOISE, Cause.ALIAS]
     cause = others[int(causes[others].argmax())]
-    if signal.fap > _INSIGNIFICANT and not suspect.was_added:
+    in_an_index = cause == Cause.ACTIVITY and suspect.clues.indices.index_peak > _CLEAR_INDEX_PEAK
+    if signal.fap > _INSIGNIFICANT and not suspect.was_added and not in_an_index:
         return _ruled(
             signal, Verdict.NOISE, f"highest peak left, not significant (FAP {signal.fap:.2g})"
         )
