@@ -101,6 +101,14 @@ def test_two_planets_near_resonance_are_not_one_eccentric_one():
     assert periods(planets.search(time, rv, 2.0)) == pytest.approx([209, 400], rel=0.01)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_unlabelled_jump_is_no_planet(seed):
+    time = nights(70, 1200 + 400 * seed, seed)
+    rv = 40.0 * (time > time[15 + 8 * seed]) + noise(time, seed=seed)
+    result = planets.search(time, rv, 2.0)
+    assert not periods(result, "planet", "candidate")
+
+
 def test_a_drift_is_a_trend():
     time = nights()
     result = planets.search(

@@ -8,6 +8,7 @@ import numpy as np
 from skysift.planets.astronomer.examine import Examination, Suspect, restates_the_drift
 from skysift.planets.astronomer.indicators import index_name
 from skysift.planets.judging.judge import Cause
+from skysift.planets.judging.jumps import better_jump
 from skysift.planets.judging.signal import Signal, Verdict
 from skysift.planets.model.fit import Fit
 from skysift.planets.model.kepler import LUNAR_MONTH, YEAR, minimum_mass
@@ -40,6 +41,11 @@ def neural_verdict(
         return _ruled(signal, Verdict.NOISE, "highest peak left; the drift explains it as well")
     likeliest = p_planet >= max(LIKELY, *causes[1:])
     if likeliest or (p_planet >= LIKELY / 2 and p_planet + causes[Cause.ALIAS] >= 2 * LIKELY):
+        if (date := better_jump(suspect.fit, suspect.number)) is not None:
+            reason = f"a jump in zero point near {date:.0f} fits as well; label the two sides"
+            return _ruled(
+                replace(signal, p_planet=min(p_planet, LIKELY)), Verdict.SYSTEMATIC, reason
+            )
         doubt = "" if p_planet >= SECURE else _doubt(signal, suspect, examination, causes)
         return _companion(signal, suspect, examination, evidence, doubt)
     others = [Cause.ACTIVITY, Cause.SYSTEMATIC, Cause.NOISE, Cause.ALIAS]
