@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from astropy.table import Table
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from skysift import atlas
 from skysift.atlas.census import Census
@@ -201,3 +202,11 @@ def test_labels_in_memory_match_designations(simulate, plain_map):
         atlas.train(bundle, labels=labels["label"])
     with pytest.raises(InputError, match="trained without labels"):
         atlas.evaluate(bundle, plain_map, labels=labels)
+
+
+def test_the_number_of_threads_changes_no_map(simulate):
+    hashes = set()
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            hashes.add(atlas.train(simulate(600), size=8).to_file().hash)
+    assert len(hashes) == 1

@@ -27,6 +27,7 @@ from skysift.core.batch import Batch
 from skysift.core.errors import InputError, note
 from skysift.core.files import PathLike
 from skysift.core.inputs import Source
+from skysift.core.threads import limit_threads
 from skysift.core.workers import Scheduler, Workers
 from skysift.learn.metrics import balanced_accuracy
 
@@ -97,14 +98,15 @@ def train(
     sources = reading.find(inputs)
     table = None if labels is None else Labels.read(labels)
     domain = Domain.suiting(probe(sources), representation, band)
-    with Workers(jobs, scheduler) as workers:
+    # BLAS rounds differently on more threads, and training amplifies that into another map.
+    with limit_threads(1), Workers(jobs, scheduler) as workers:
         passes = Passes(sources, domain, table, workers, checkpoints)
         sample, count = draw_sample(passes, seed)
         if count == len(sample):
             atlas = Atlas.fit(sample, domain, recipe)
         else:
             atlas = _train_in_passes(passes, sample, count, recipe)
-    return replace(atlas, scores=_scores(atlas, sample, recipe))
+        return replace(atlas, scores=_scores(atlas, sample, recipe))
 
 
 def parse_size(size: int | str | tuple[int, int] | None) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -14,6 +15,8 @@ _VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "PJRT_NPROC",  # the size of JAX's thread pool
 )
+_lock = threading.Lock()
+_limits: list[Any] = []
 
 
 def thread_environment(count: int) -> dict[str, str]:
@@ -34,8 +37,16 @@ def limit_threads(count: int, *, loaded_later: bool = False) -> Iterator[None]:
                 stack.callback(_set_variable, name, os.environ.get(name))
                 _set_variable(name, value)
         if "numpy" in sys.modules:
-            stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=count))
+            with _lock:
+                _limits.append(_thread_pools(len(sys.modules)).limit(limits=count))
+            stack.callback(_lift_latest_limit)
         yield
+
+
+def _lift_latest_limit() -> None:
+    """Limits are process-wide, so threads whose blocks overlap must undo them last to first."""
+    with _lock:
+        _limits.pop().restore_original_limits()
 
 
 @lru_cache(maxsize=1)
