@@ -8,7 +8,6 @@ from skysift.planets.model.kepler import FREQUENCY
 # Over the span. A slower orbit is only a trend, and a faster one is nothing like a jump.
 _FEWEST_CYCLES, _MOST_CYCLES = 2 / 3, 10.0
 _MOST_DATES = 200  # the longest gaps are tried, since instruments change while they are off
-_WORTH = 2.5  # the chi-square by which each parameter has to earn its place
 
 
 def better_jump(fit: Fit, number: int) -> float | None:
@@ -42,6 +41,6 @@ def _jump_instead(fit: Fit, orbits: list[int], *, keep_drift: bool) -> float | N
     left = unfitted @ unfitted - (unfitted @ jumps) ** 2 / ((jumps**2).sum(axis=0) + 1e-9)
     # On top of a drift, a jump can mimic a real eccentric orbit, so there it has to be better.
     saved = -2.0 if keep_drift and fit.degree else fit.measured[~kept].sum() - 2
-    if left.min() - fitted @ fitted > _WORTH * saved * fit.scale:
+    if left.min() - fitted @ fitted > np.log(len(time)) * saved * fit.scale:  # as in the BIC
         return None
     return float(dates[left.argmin()]) + fit.epochs.reference_time
