@@ -3,20 +3,17 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from skysift.core.errors import InputError
 from skysift.planets.astronomer.aliases import Weighed, weigh_orbit
 from skysift.planets.astronomer.clues import Clues, gather_clues
 from skysift.planets.astronomer.indicators import Indicators
 from skysift.planets.astronomer.known import KnownPlanet, fit_known
 from skysift.planets.astronomer.loop import Outcome, find_signals, likeliest_noise, settle
-from skysift.planets.astronomer.proposals import best_of, circular_seed, coincide, new_peaks
+from skysift.planets.astronomer.proposals import best_of, coincide, new_peaks, with_sinusoid
 from skysift.planets.model.bank import STELLAR, WHITE, Bank
 from skysift.planets.model.epochs import bin_visits
-from skysift.planets.model.evidence import sinusoids, weigh
-from skysift.planets.model.fit import Fit, fit_orbits
-from skysift.planets.model.kepler import ELEMENTS, FREQUENCY
+from skysift.planets.model.fit import Fit, fit_no_orbits
+from skysift.planets.model.kepler import FREQUENCY
 from skysift.planets.model.noise import first_guess
 from skysift.planets.periodograms.false_alarm import baluev_log_fap, independent_frequencies
 from skysift.planets.periodograms.fourier import FrequencyGrid
@@ -89,7 +86,7 @@ def examine(series: Series, scope: Scope) -> Examination:
     epochs = bin_visits(series, shortest, use_indices=not classical)
     grid = scope.grid(epochs.span)
     noise = first_guess(epochs, Bank(epochs.time, WHITE if classical else STELLAR))
-    empty = fit_orbits(noise, np.empty((0, ELEMENTS)), np.empty(0, dtype=np.int64), 0)
+    empty = fit_no_orbits(noise)
     start = settle(empty, *likeliest_noise(empty))
     outcome = find_signals(start, grid, scope.max_fap)
     if scope.known:
@@ -133,8 +130,7 @@ def _tempting_peak(outcome: Outcome, grid: FrequencyGrid) -> Fit | None:
     height = direct_power(time, rv, weight, peak).max(initial=0)
     if baluev_log_fap(height, fit.freedom, bandwidth) > math.log(MAX_FAP):
         return None
-    seed = circular_seed(weigh(fit, sinusoids(time, peak)), 1, float(peak[0]))
-    trial = fit.with_orbit(seed.orbit)
+    trial = with_sinusoid(fit, float(peak[0]))
     if (
         outcome.rejected
         and coincide(trial.orbits[-1:, FREQUENCY], outcome.rejected.orbits, fit.epochs.span).any()

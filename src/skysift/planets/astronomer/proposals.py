@@ -88,12 +88,8 @@ def _likeliest(fit: Fit, power: Floats, grid: FrequencyGrid) -> Floats:
     places = np.concatenate([low + highest_peaks(power[low:high], _PEAKS) for low, high in octaves])
     frequencies = grid.first + grid.step * places
     frequencies = frequencies[_is_new(frequencies, fit.orbits, fit.epochs.span)]
-    linear = fit.design[:, : fit.drift_columns.stop]
-    white = fit.noise.whiten(
-        np.column_stack([linear, sinusoids(fit.epochs.time, frequencies), fit.residual])
-    )
-    basis, rest = np.linalg.qr(white[:, : linear.shape[1]])[0], white[:, linear.shape[1] :]
-    rest -= basis @ (basis.T @ rest)
+    columns = np.column_stack([sinusoids(fit.epochs.time, frequencies), fit.residual])
+    rest = fit.noise.unexplained(columns, by=fit.design[:, : fit.drift_columns.stop])
     cos, sin, rv = rest[:, :-1:2], rest[:, 1::2], rest[:, -1]
     cos_norm = (cos**2).sum(axis=0) + 1e-12
     sin = sin - cos * (cos * sin).sum(axis=0) / cos_norm
@@ -150,6 +146,12 @@ def circular_seed(evidence: Evidence, hypothesis: int, frequency: float) -> Seed
     degree, model = evidence.best(hypothesis)
     cos, sin = evidence.amplitudes[hypothesis, degree, model]
     return Seed(np.array([frequency, 1.0, math.atan2(-sin, cos), 0.0, 0.0]), degree)
+
+
+def with_sinusoid(fit: Fit, frequency: float) -> Fit:
+    """Refit with one more orbit, started from the best sinusoid at this frequency."""
+    evidence = weigh(fit, sinusoids(fit.epochs.time, np.array([frequency])))
+    return fit.with_orbit(circular_seed(evidence, 1, frequency).orbit)
 
 
 def long_period_seeds(fit: Fit, rv: Floats, others: Floats, grid: FrequencyGrid) -> list[Seed]:

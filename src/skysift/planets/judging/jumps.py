@@ -34,9 +34,8 @@ def _jump_instead(fit: Fit, orbits: list[int], *, keep_drift: bool) -> float | N
     before = np.argsort(np.diff(time))[-_MOST_DATES:]
     dates = (time[before] + time[before + 1]) / 2
 
-    basis = np.linalg.qr(fit.noise.whiten(fit.design[:, kept & (fit.measured > 0.5)]))[0]
-    white = fit.noise.whiten(np.column_stack([fit.residual, rv, time[:, None] > dates]))
-    white -= basis @ (basis.T @ white)
+    columns = np.column_stack([fit.residual, rv, time[:, None] > dates])
+    white = fit.noise.unexplained(columns, by=fit.design[:, kept & (fit.measured > 0.5)])
     fitted, unfitted, jumps = white[:, 0], white[:, 1], white[:, 2:]
     left = unfitted @ unfitted - (unfitted @ jumps) ** 2 / ((jumps**2).sum(axis=0) + 1e-9)
     # On top of a drift, a jump can mimic a real eccentric orbit, so there it has to be better.

@@ -144,6 +144,11 @@ def fit_orbits(noise: Noise, orbits: Floats, held: Integers, degree: int) -> Fit
     )
 
 
+def fit_no_orbits(noise: Noise) -> Fit:
+    """Fit the zero points and activity regressors alone: where a search starts."""
+    return fit_orbits(noise, np.empty((0, ELEMENTS)), np.empty(0, dtype=np.int64), 0)
+
+
 def upright(orbit: Floats) -> Floats:
     """The same curve with a positive amplitude."""
     turned = orbit.copy()

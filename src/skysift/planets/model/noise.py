@@ -74,6 +74,12 @@ class Noise:
         white: Floats = whiten(self.factor, matrix)
         return white.reshape(columns.shape)
 
+    def unexplained(self, columns: Floats, by: Floats) -> Floats:
+        """Whiten each column, and take out whatever the columns of `by` can fit."""
+        basis, white = np.linalg.qr(self.whiten(by))[0], self.whiten(columns)
+        left: Floats = white - basis @ (basis.T @ white)
+        return left
+
     def white_part(self, residual: Floats) -> Floats:
         """What is left of residuals once the correlated noise is taken out."""
         miss, variance = leave_one_out(self.factor, residual)

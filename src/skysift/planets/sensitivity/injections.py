@@ -65,10 +65,8 @@ class Host:
             # The thesis's network may pass over an orbit that this classical fit takes up.
             if not any(is_same(1 / frequency, s.period, fit.epochs.span) for s in self.signals):
                 in_use[fit.orbit_columns(number)] = False
-        fitted = fit.noise.whiten(fit.design[:, in_use])
-        waves = fit.noise.whiten(sinusoids(fit.epochs.time, 1 / period))
-        basis = np.linalg.qr(fitted)[0]
-        waves -= basis @ (basis.T @ waves)
+        waves = sinusoids(fit.epochs.time, 1 / period)
+        waves = fit.noise.unexplained(waves, by=fit.design[:, in_use])
         pairs = waves.reshape(len(waves), -1, 2)
         # The worst phase sets the limit, since nine planets in ten must be found.
         information = np.linalg.eigvalsh(np.einsum("npi,npj->pij", pairs, pairs)) @ [0.9, 0.1]

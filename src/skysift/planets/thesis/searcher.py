@@ -11,13 +11,11 @@ from skysift.planets.astronomer.aliases import weigh_orbit
 from skysift.planets.astronomer.clues import gather_clues
 from skysift.planets.astronomer.examine import MAX_FAP, Examination, Scope, Suspect
 from skysift.planets.astronomer.indicators import Indicators
-from skysift.planets.astronomer.proposals import circular_seed
+from skysift.planets.astronomer.proposals import with_sinusoid
 from skysift.planets.judging.signal import Signal, Verdict
 from skysift.planets.model.bank import WHITE, Bank
 from skysift.planets.model.epochs import Epochs, bin_visits
-from skysift.planets.model.evidence import sinusoids, weigh
-from skysift.planets.model.fit import Fit, fit_orbits
-from skysift.planets.model.kepler import ELEMENTS
+from skysift.planets.model.fit import Fit, fit_no_orbits, fit_orbits
 from skysift.planets.model.noise import first_guess
 from skysift.planets.results import Solution, StarResult
 from skysift.planets.searcher import Searcher
@@ -113,7 +111,7 @@ def _check_periods(rounds: Rounds) -> None:
 def _examine(series: Series, epochs: Epochs, frequencies: Floats, accepted: int) -> Examination:
     """Fit the first `accepted` peaks jointly, and put the one after them on trial."""
     noise = first_guess(epochs, Bank(epochs.time, WHITE))
-    steps = [fit_orbits(noise, np.empty((0, ELEMENTS)), np.empty(0, np.int64), 0)]
+    steps = [fit_no_orbits(noise)]
     for frequency in frequencies:
         steps.append(_with_orbit(steps[-1], frequency))
     fit, indicators = steps[accepted], Indicators(epochs, GRID)
@@ -130,8 +128,5 @@ def _examine(series: Series, epochs: Epochs, frequencies: Floats, accepted: int)
 
 
 def _with_orbit(fit: Fit, frequency: float) -> Fit:
-    seed = circular_seed(
-        weigh(fit, sinusoids(fit.epochs.time, np.array([frequency]))), 1, frequency
-    )
-    fit = fit.with_orbit(seed.orbit)
+    fit = with_sinusoid(fit, frequency)
     return fit_orbits(fit.noise.retuned(fit.residual, fit.freedom), fit.orbits, fit.held, 0)
